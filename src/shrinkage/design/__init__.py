@@ -1,0 +1,50 @@
+"""X behind one interface. Solvers see a `Design`, and never the storage."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkage import inputs
+from shrinkage.design.base import Design, Setup
+from shrinkage.design.dense import DenseDesign
+from shrinkage.design.precomputed import Moments, MomentsDesign
+from shrinkage.design.sparse import SparseDesign
+from shrinkage.errors import InputError
+from shrinkage.numerics.arrays import Floats
+from shrinkage.numerics.threads import serial_blas
+
+__all__ = ["Design", "Moments", "Setup", "make_design", "moments", "reweighted"]
+
+
+def make_design(
+    X: Any, y: Any, fit_intercept: Any = True, standardize: Any = False, sample_weight: Any = None
+) -> Design:
+    """Check the user's data and wrap it."""
+    flags = inputs.flag(fit_intercept, "fit_intercept"), inputs.flag(standardize, "standardize")
+    if isinstance(X, Moments):
+        if y is not None or sample_weight is not None:
+            raise InputError("Moments already hold y and the weights. Leave both out.")
+        return MomentsDesign(X, Setup(*flags, X.names))
+    X, names = inputs.matrix(X)
+    rows, columns = X.shape
+    if not (rows and columns):
+        raise InputError(f"X has shape {X.shape}. A fit needs at least one row and one column.")
+    if y is None:
+        raise InputError("y is missing. Give one value for each row of X.")
+    y = inputs.vector(y, "y", rows, "row")
+    kind = DenseDesign if isinstance(X, np.ndarray) else SparseDesign
+    return kind(X, y, inputs.sample_weights(sample_weight, rows), Setup(*flags, names))
+
+
+def reweighted(
+    design: Design, weights: Floats | None, setup: Setup, moments: Moments | None = None
+) -> Design:
+    """The same X and y under other weights, whose `moments` may be known already."""
+    kind: Any = type(design)
+    return kind(design.X, design.y, weights, setup, moments)
+
+
+@serial_blas
+def moments(X: Any, y: Any, *, sample_weight: Any = None) -> Moments:
+    """Reduce rows to their `Moments`, which any fit accepts in place of X and y."""
+    return Moments.of(make_design(X, y, sample_weight=sample_weight))

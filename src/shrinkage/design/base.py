@@ -1,0 +1,270 @@
+"""The interface through which solvers see the data."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from shrinkage.design import statistics
+from shrinkage.design.gathered import DenseGathered, Gathered
+from shrinkage.errors import InputError
+from shrinkage.inputs import Names, column_label, require_finite
+from shrinkage.numerics.arrays import EPS, Floats, Indices, read_only, spans
+from shrinkage.numerics.lanes import LANES, padded
+from shrinkage.numerics.threads import (
+    SECONDS_PER_ENTRY,
+    SECONDS_PER_FLOP,
+    large_call,
+    parallel_map,
+    stop_if_cancelled,
+    thread_count,
+)
+
+if TYPE_CHECKING:
+    from shrinkage.design.precomputed import Moments
+
+_BLOCK_ENTRIES = 2**19
+
+
+class Setup(NamedTuple):
+    """What a design is besides its data."""
+
+    fit_intercept: bool
+    standardize: bool
+    names: Names
+
+
+class Design(ABC):
+    """The working matrix Z = √shares·(X − center)·multipliers, and the response to match.
+
+    The shares are the sample weights over their sum, so ‖response − Zb‖² is RSS/n and no solver
+    needs n. A row subset is a set of zero weights. A column that cannot matter has multiplier 0.
+    Z is never formed: solvers ask for products and blocks. Vectors are the columns of a matrix.
+    """
+
+    has_rows = True
+    n_rows: int
+    n_columns: int
+    entries: int  # How many numbers a pass over X reads.
+    X: Any
+
+    def __init__(
+        self, y: Floats, weights: Floats | None, setup: Setup, moments: "Moments | None" = None
+    ) -> None:
+        self.setup, self.weights, self.moments = setup, weights, moments
+        if weights is None:
+            self.total_weight = float(len(y))
+            self.shares, self._pivot, self.rows = np.full(len(y), 1 / len(y)), 0, np.arange(len(y))
+        else:
+            self.total_weight = float(weights.sum())
+            self.shares = weights / self.total_weight
+            self._pivot, self.rows = int(weights.argmax()), np.flatnonzero(weights)
+        self.root_shares = np.sqrt(self.shares)
+        self.n_observations = len(self.rows)
+        self._gram: Floats | None = None
+        self._describe(y)
+
+    def _describe(self, y: Floats) -> None:
+        self.y = y
+        centred, self._response, offset, variance, remainder = statistics.describe_response(
+            read_only(y), self.shares, self._pivot, self.setup.fit_intercept
+        )
+        self.y_origin, self.y_offset = float(y[self._pivot]), offset
+        if not variance < math.inf:
+            require_finite(y, "y")
+        if self.moments is None:
+            self._scale(self._column_sums(centred), variance, remainder)
+        else:
+            self._scale(self.moments.column_sums(), variance, 0.0)
+
+    def _scale(self, sums: Floats, y_variance: float, y_remainder: float) -> None:
+        fit_intercept, standardize, names = self.setup
+        y_mean = self.y_origin + self.y_offset
+        size = abs(y_mean) + math.sqrt(y_variance)
+        if not size < statistics.LARGEST or 0 < size < statistics.SMALLEST:
+            raise InputError("y is too large or too small to square. Change its units.")
+        scaling, unusable = statistics.choose_scaling(
+            sums, y_mean, y_remainder, fit_intercept, standardize
+        )
+        if unusable >= 0:
+            require_finite(self.X, "X", names)
+            raise InputError(
+                f"Column {column_label(names, unusable)} of X is too large or too small to square. "
+                "Change its units."
+            )
+        self.sums = sums
+        self.center, self.multipliers = scaling[0], scaling[1]
+        self.norms, self.correlations = scaling[2], scaling[3]
+        self.y_center = y_mean if fit_intercept else 0.0
+        self.null_loss = y_variance if fit_intercept else y_variance + y_mean**2  # ‖response‖²
+
+    @abstractmethod
+    def _column_sums(self, centred_y: Floats) -> Floats:
+        """The input of `statistics.choose_scaling`."""
+
+    @abstractmethod
+    def block(self, rows: Indices, columns: Indices) -> Floats:
+        """Z[rows, columns], dense."""
+
+    @abstractmethod
+    def _correlate_lanes(self, block: Floats) -> Floats:
+        """Zᵀ·block for exactly eight vectors."""
+
+    @property
+    def response(self) -> Floats:
+        return self._response
+
+    @property
+    def columns(self) -> Indices:
+        return np.arange(self.n_columns)
+
+    @property
+    def pass_seconds(self) -> float:
+        """The nominal cost of one product with eight vectors."""
+        return self.entries * SECONDS_PER_ENTRY
+
+    @property
+    def gram_seconds(self) -> float:
+        """The nominal cost of `gram` from now on."""
+        known = self._gram is not None or self.moments is not None
+        return 0.0 if known else self._gram_flops() * SECONDS_PER_FLOP
+
+    def _gram_flops(self) -> float:
+        return len(self.rows) * self.n_columns**2
+
+    def correlate(self, vectors: Floats) -> Floats:
+        """Zᵀ·vectors"""
+        count = vectors.shape[1]
+        if count <= LANES:
+            stop_if_cancelled()
+            return self._correlate_lanes(padded(vectors))[:, :count]
+        return np.hstack([self.correlate(vectors[:, span]) for span in spans(count, LANES)])
+
+    def times(self, columns: Indices, coefs: Floats, rows: Indices | None = None) -> Floats:
+        """Z[rows, columns]·coefs"""
+        chosen = np.arange(self.n_rows) if rows is None else rows
+        out = np.empty((len(chosen), coefs.shape[1]))
+        pieces = spans(len(columns), max(1024, _BLOCK_ENTRIES // max(len(chosen), 1)))
+        bands = spans(len(chosen), max(1024, _BLOCK_ENTRIES // max(len(columns), 1)))
+        threads = thread_count(len(chosen) * len(columns) * SECONDS_PER_ENTRY)
+
+        def fill(band: slice) -> None:
+            parts = parallel_map(
+                lambda piece: self.block(chosen[band], columns[piece]) @ coefs[piece], pieces, threads
+            )
+            out[band] = sum(parts)
+
+        parallel_map(fill, bands, threads)
+        return out
+
+    def residuals(self, columns: Indices, coefs: Floats) -> Floats:
+        return self.response[:, None] - self.times(columns, coefs)
+
+    def gather(self) -> Gathered:
+        """An empty working set of columns."""
+        return DenseGathered(self.block, self.n_rows, self.n_columns)
+
+    def gram(self) -> Floats:
+        """ZᵀZ. It is kept, so do not write to it."""
+        if self._gram is None:
+            if self.moments is None:
+                self._gram = self._compute_gram()
+            else:
+                about_center = self.moments.second_moments(self.setup.fit_intercept)
+                self._gram = about_center * np.outer(self.multipliers, self.multipliers)
+        return self._gram
+
+    def _compute_gram(self) -> Floats:
+        columns = self.columns
+        return _sum_of_grams(lambda span: self.block(self.rows[span], columns), self.rows, columns)
+
+    def outer_gram(self) -> Floats:
+        """ZZᵀ on the rows with weight."""
+        columns = self.columns
+        return _sum_of_grams(lambda span: self.block(self.rows, columns[span]).T, columns, self.rows)
+
+    def triangular(self, columns: Indices, vectors: Floats) -> Floats:
+        """R from the QR factorisation of [Z[:, columns], vectors]."""
+
+        def band(span: slice) -> Floats:
+            return np.hstack([self.block(self.rows[span], columns), vectors[self.rows[span]]])
+
+        return _stacked_triangle(band, len(self.rows), len(columns) + vectors.shape[1])
+
+    def outer_triangular(self, columns: Indices) -> Floats:
+        """R from the QR factorisation of Z[:, columns]ᵀ, on the rows with weight."""
+        return _stacked_triangle(
+            lambda span: self.block(self.rows, columns[span]).T, len(columns), len(self.rows)
+        )
+
+    def rounding(self) -> Floats:
+        """For each column of Z, the length of the noise from storing, centring and factoring it."""
+        growth = 4 * math.sqrt(max(len(self.rows), self.n_columns))
+        spread = 2 * math.sqrt(max(1, self.n_columns / len(self.rows)))
+        return EPS * (growth * self.norms + spread * np.abs(self.center) * self.multipliers)
+
+    def rescaled(self, factors: Floats) -> Self:
+        """The design of Z·diag(factors)."""
+        twin = copy.copy(self)
+        twin.multipliers, twin.norms = self.multipliers * factors, self.norms * factors
+        twin.correlations, twin._gram = self.correlations * factors, None
+        return twin
+
+    def with_response(self, y: Floats) -> Self:
+        """The same columns with another y. A Gram matrix computed so far is shared."""
+        twin = copy.copy(self)
+        twin.moments = None
+        twin._describe(y)
+        return twin
+
+    def to_user_units(self, columns: Indices, coefs: Floats) -> tuple[Floats, Floats]:
+        """The user's coefficients and intercepts for rows of working coefficients."""
+        coefs = coefs * self.multipliers[columns]
+        return coefs, self.y_center - coefs @ self.center[columns]
+
+
+def _sum_of_grams(band: Any, along: Indices, across: Indices) -> Floats:
+    """Σ BᵀB over the bands B of a matrix with len(along) rows and len(across) columns."""
+    length, width = len(along), len(across)
+    height = max(512, _BLOCK_ENTRIES // width)
+    if length <= height and length * width**2 < 2e7:
+        whole = band(slice(None))
+        return whole.T @ whole
+    wanted = thread_count(length * width**2 * SECONDS_PER_FLOP)
+    # Each thread needs its own sum. When that is too much memory, BLAS splits the work instead.
+    threads = min(wanted, max(1, max(length * width // 12, 2**22) // width**2))
+    bands = spans(length, -(-length // (threads * -(-length // (height * threads)))))
+
+    def add_up(first: int) -> Floats:
+        total, term = np.zeros((width, width)), np.empty((width, width))
+        for span in bands[first::threads]:
+            rows = band(span)
+            large_call(lambda: np.matmul(rows.T, rows, out=term), len(rows) * width**2)  # noqa: B023
+            total += term
+        return total
+
+    total, *others = parallel_map(add_up, range(threads), threads)
+    for other in others:
+        total += other
+    return total
+
+
+def _stacked_triangle(band: Any, length: int, width: int) -> Floats:
+    """R of a tall matrix, from the R of each band stacked on the R so far."""
+    bands = spans(length, max(4 * width, _BLOCK_ENTRIES // width))
+    threads = min(len(bands), thread_count(2 * length * width**2 * SECONDS_PER_FLOP))
+
+    def triangle(*parts: Floats) -> Floats:
+        stacked = np.vstack(parts)
+        return large_call(lambda: np.linalg.qr(stacked, mode="r"), 2 * len(stacked) * width**2)
+
+    def reduce(first: int) -> Floats:
+        upper = np.empty((0, width))
+        for span in bands[first::threads]:
+            upper = triangle(upper, band(span))
+        return upper
+
+    uppers = parallel_map(reduce, range(threads), threads)
+    return uppers[0] if threads == 1 else triangle(*uppers)

@@ -1,0 +1,183 @@
+"""A sparse X, which stays sparse."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from shrinkage.design import sparse_kernels as kernels
+from shrinkage.design.base import Design, Setup
+from shrinkage.design.gathered import Gathered
+from shrinkage.errors import InputError
+from shrinkage.numerics.arrays import Floats, Indices, read_only, spans
+from shrinkage.numerics.lanes import LANES, empty_block, padded
+from shrinkage.numerics.threads import (
+    SECONDS_PER_ENTRY,
+    SECONDS_PER_FLOP,
+    parallel_spans,
+    stop_if_cancelled,
+)
+
+if TYPE_CHECKING:
+    from shrinkage.design.precomputed import Moments
+
+_Result = TypeVar("_Result")
+_SECONDS_PER_STORED_ENTRY = 4 * SECONDS_PER_ENTRY
+
+
+class SparseDesign(Design):
+    def __init__(
+        self, X: Any, y: Floats, weights: Floats | None, setup: Setup, moments: "Moments | None" = None
+    ) -> None:
+        if max(X.shape) >= 2**31:
+            raise InputError(f"X has shape {X.shape}. The limit is 2³¹ − 1 rows and columns.")
+        self.X, (self.n_rows, self.n_columns), self.entries = X, X.shape, X.nnz
+        self._raw = _kernel_view(X)
+        super().__init__(y, weights, setup, moments)
+        # A correction made afterwards loses digits where the mean dwarfs the spread. Such a column
+        # is nearly full, so centring a copy of it costs little.
+        heavy = np.abs(self.center) * self.multipliers > 2 * self.norms
+        self._shifted, self._csc, self._center = X, self._raw, self.center
+        if heavy.any():
+            from scipy.sparse import csc_array
+
+            shift = csc_array(self.shares[:, None] > 0) @ csc_array((self.center * heavy)[None])
+            self._shifted = csc_array(X) - shift
+            self._csc, self._center = _kernel_view(self._shifted), self.center * ~heavy
+
+    @property
+    def pass_seconds(self) -> float:
+        return (self.entries + self.n_rows + self.n_columns) * _SECONDS_PER_STORED_ENTRY
+
+    def _gram_flops(self) -> float:
+        pairs = self.entries**2 / self.n_rows + self.n_columns**2
+        return pairs * _SECONDS_PER_STORED_ENTRY / SECONDS_PER_FLOP
+
+    def _entry_counts(self, columns: Indices) -> Any:
+        return self._csc.starts[columns + 1] - self._csc.starts[columns]
+
+    def _split(self, function: Callable[[slice], _Result], ends: Any, cost: float = 1) -> list[_Result]:
+        """`function` of runs of columns with about equal entries, given their running count."""
+        total = int(ends[-1]) + 1 if len(ends) else 1
+
+        def run(span: slice) -> _Result:
+            start, stop = np.searchsorted(ends, np.array([span.start, span.stop], ends.dtype))
+            return function(slice(int(start), int(stop)))
+
+        return parallel_spans(run, total, total * cost * _SECONDS_PER_STORED_ENTRY)
+
+    def _column_sums(self, centred_y: Floats) -> Floats:
+        sums = np.empty((4, self.n_columns))
+        self._split(
+            lambda span: kernels.column_sums(
+                self._raw, span.start, span.stop, len(self.rows), self.shares, centred_y, sums
+            ),
+            self._raw.starts[1:],
+        )
+        return sums
+
+    def block(self, rows: Indices, columns: Indices) -> Floats:
+        out = self._shifted[:, columns][rows].toarray()
+        out -= self._center[columns]
+        out *= self.multipliers[columns]
+        out *= self.root_shares[rows, None]
+        return out
+
+    def _correlate_lanes(self, block: Floats, columns: Indices | None = None) -> Floats:
+        ends = self._csc.starts[1:] if columns is None else self._entry_counts(columns).cumsum()
+        chosen = self.columns if columns is None else columns
+        weighted, out = empty_block(self.n_rows), empty_block(len(chosen))
+        sums = kernels.weigh(block, self.root_shares, weighted)
+        scaling = self._center, self.multipliers
+        self._split(
+            lambda span: kernels.correlate(self._csc, chosen[span], *scaling, weighted, sums, out[span]),
+            ends,
+        )
+        return out
+
+    def times(self, columns: Indices, coefs: Floats, rows: Indices | None = None) -> Floats:
+        count = coefs.shape[1]
+        if count > LANES:
+            return np.hstack([self.times(columns, coefs[:, s], rows) for s in spans(count, LANES)])
+        stop_if_cancelled()
+        block, scaling = padded(coefs), (self._center, self.multipliers, self.root_shares)
+
+        def part(span: slice) -> Floats:
+            out = empty_block(self.n_rows)
+            kernels.multiply(self._csc, columns[span], *scaling, block[span], out)
+            return out
+
+        total, *others = self._split(part, self._entry_counts(columns).cumsum())
+        for other in others:
+            total += other
+        return total[:, :count] if rows is None else total[rows, :count]
+
+    def _gram_block(self, left: Indices, right: Indices) -> Floats:
+        """Z[:, left]ᵀZ[:, right]. It is quickest with few columns on the right."""
+        by_rows = kernels.transpose(self._csc, right, self.shares)
+        out = self._cross_products(self._csc, left, by_rows, len(right))
+        if self.setup.fit_intercept:
+            out -= np.outer(self._center[left], self._center[right])
+        out *= self.multipliers[left, None]
+        out *= self.multipliers[right]
+        return out
+
+    def _cross_products(
+        self, matrix: kernels.Csc, columns: Indices, by_rows: kernels.Csc, width: int
+    ) -> Floats:
+        out = np.zeros((len(columns), width))
+        self._split(
+            lambda span: kernels.cross_products(matrix, columns[span], tuple(by_rows), out[span]),
+            (matrix.starts[columns + 1] - matrix.starts[columns]).cumsum(),
+            cost=2 + len(by_rows.values) / len(by_rows.starts),
+        )
+        return out
+
+    def _compute_gram(self) -> Floats:
+        return self._gram_block(self.columns, self.columns)
+
+    def outer_gram(self) -> Floats:
+        weighted = self._shifted[self.rows].multiply(self.multipliers).tocsr()
+        center = self._center * self.multipliers
+        out = (weighted @ weighted.T).toarray()
+        mixed = weighted @ center - center @ center / 2
+        out -= mixed
+        out -= mixed[:, None]
+        out *= self.root_shares[self.rows]
+        out *= self.root_shares[self.rows, None]
+        return out
+
+    def gather(self) -> Gathered:
+        return _SparseGathered(self)
+
+
+class _SparseGathered(Gathered):
+    """Columns of a CSC matrix are cheap to reach, so nothing is copied."""
+
+    def __init__(self, design: SparseDesign) -> None:
+        super().__init__()
+        self._design = design
+
+    @property
+    def pass_seconds(self) -> float:
+        entries = self._design._entry_counts(self.columns).sum() + self._design.n_rows
+        return float(entries) * _SECONDS_PER_STORED_ENTRY
+
+    def times(self, coefs: Floats) -> Floats:
+        return self._design.times(self.columns, coefs)
+
+    def gram_times(self, coefs: Floats) -> Floats:
+        fitted = self.times(padded(coefs))
+        return self._design._correlate_lanes(fitted, self.columns)[:, : coefs.shape[1]]
+
+    def gram_rows(self, start: int) -> Floats:
+        return self._design._gram_block(self.columns, self.columns[start:]).T
+
+    def transposed(self) -> Floats:
+        return self._design.block(np.arange(self._design.n_rows), self.columns).T
+
+
+def _kernel_view(X: Any) -> kernels.Csc:
+    rows = np.ascontiguousarray(X.indices, np.int32).view(np.uint32)
+    values = np.ascontiguousarray(X.data)
+    return kernels.Csc(X.indptr.astype(np.uintp), read_only(rows), read_only(values))

@@ -1,0 +1,143 @@
+"""Passes over chosen columns of a CSC matrix. Centring is a correction made afterwards."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkage.numerics.arrays import Floats, Indices
+from shrinkage.numerics.jit import kernel
+from shrinkage.numerics.lanes import LANES, add_product, load, splat, store
+
+
+class Csc(NamedTuple):
+    """Unsigned indices spare numba its test for negative ones."""
+
+    starts: NDArray[np.uintp]
+    rows: NDArray[np.uint32]
+    values: Floats
+
+
+@kernel
+def column_sums(
+    matrix: Csc, start: int, stop: int, weighted_rows: int, shares: Floats, y: Floats, out: Floats
+) -> None:
+    """out[:, j] = an origin, then Σ share·(d, d², d·y) for d = X[:, j] − origin.
+
+    The origin is 0 unless every row with weight is stored.
+    """
+    starts, rows, values = matrix
+    for j in range(start, stop):
+        origin = first = second = mixed = 0.0
+        if starts[j + 1] - starts[j] >= weighted_rows:
+            stored = 0
+            for entry in range(starts[j], starts[j + 1]):
+                if shares[rows[entry]] > 0:
+                    stored += 1
+                    origin = values[entry]
+            if stored < weighted_rows:
+                origin = 0.0
+        for entry in range(starts[j], starts[j + 1]):
+            deviation = values[entry] - origin
+            weighted = shares[rows[entry]] * deviation
+            first += weighted
+            second += weighted * deviation
+            mixed += weighted * y[rows[entry]]
+        out[0, j], out[1, j], out[2, j], out[3, j] = origin, first, second, mixed
+
+
+@kernel
+def weigh(block: Floats, root_shares: Floats, out: Floats) -> Floats:
+    """out = root_shares·block. Returns its column sums."""
+    total, sums = splat(0.0), np.empty((1, LANES))
+    for i in range(len(block)):
+        weighted = load(block, i) * splat(root_shares[i])
+        store(out, i, weighted)
+        total = total + weighted
+    store(sums, 0, total)
+    return sums
+
+
+@kernel
+def correlate(
+    matrix: Csc,
+    columns: Indices,
+    center: Floats,
+    scale: Floats,
+    block: Floats,
+    block_sums: Floats,
+    out: Floats,
+) -> None:
+    """out[a] = scale[j]·(X[:, j] − center[j])ᵀ·block for j = columns[a], on eight lanes."""
+    starts, rows, values = matrix
+    for a in range(len(columns)):
+        j = columns[a]
+        total = splat(-center[j]) * load(block_sums, 0)
+        for entry in range(starts[j], starts[j + 1]):
+            total = add_product(total, splat(values[entry]), load(block, rows[entry]))
+        store(out, a, total * splat(scale[j]))
+
+
+@kernel
+def multiply(
+    matrix: Csc,
+    columns: Indices,
+    center: Floats,
+    scale: Floats,
+    root_shares: Floats,
+    block: Floats,
+    out: Floats,
+) -> None:
+    """out = root_shares·(X[:, columns] − center)·scale·block, on eight lanes."""
+    starts, rows, values = matrix
+    shift = splat(0.0)
+    for i in range(len(out)):
+        store(out, i, shift)
+    for a in range(len(columns)):
+        j = columns[a]
+        factor = load(block, a) * splat(scale[j])
+        shift = add_product(shift, splat(center[j]), factor)
+        for entry in range(starts[j], starts[j + 1]):
+            i = rows[entry]
+            store(out, i, add_product(load(out, i), splat(values[entry]), factor))
+    for i in range(len(out)):
+        store(out, i, (load(out, i) - shift) * splat(root_shares[i]))
+
+
+@kernel
+def transpose(matrix: Csc, columns: Indices, factors: Floats) -> Csc:
+    """(factors·X[:, columns])ᵀ, where `factors` has one value a row. Zero rows are left empty."""
+    starts, rows, values = matrix
+    ends = np.zeros(len(factors) + 2, np.uintp)
+    one = np.uintp(1)
+    for j in columns:
+        for entry in range(starts[j], starts[j + 1]):
+            if factors[rows[entry]] != 0:
+                ends[rows[entry] + 2] += one
+    for i in range(len(factors)):
+        ends[i + 2] += ends[i + 1]
+    positions, moved = np.empty(ends[-1], np.uint32), np.empty(ends[-1])
+    for a in range(len(columns)):
+        for entry in range(starts[columns[a]], starts[columns[a] + 1]):
+            i = rows[entry]
+            if factors[i] != 0:
+                slot = ends[i + 1]
+                positions[slot], moved[slot] = a, values[entry] * factors[i]
+                ends[i + 1] = slot + one
+    return Csc(ends[:-1], positions, moved)
+
+
+@kernel
+def cross_products(
+    matrix: Csc, columns: Indices, by_rows: tuple[NDArray[np.uintp], NDArray[np.uint32], Floats],
+    out: Floats,
+) -> None:  # fmt: skip
+    """Add X[:, columns]ᵀ·M to `out`, where `by_rows` is Mᵀ."""
+    starts, rows, values = matrix
+    row_starts, positions, row_values = by_rows
+    for a in range(len(columns)):
+        target = out[a]
+        for entry in range(starts[columns[a]], starts[columns[a] + 1]):
+            i, value = rows[entry], values[entry]
+            for other in range(row_starts[i], row_starts[i + 1]):
+                target[positions[other]] += value * row_values[other]

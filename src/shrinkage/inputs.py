@@ -1,0 +1,184 @@
+"""Check what users pass in, and turn it into float64 without copying where that is possible."""
+
+import math
+import numbers
+import sys
+from typing import Any
+
+import numpy as np
+
+from shrinkage.errors import InputError
+from shrinkage.numerics.arrays import Floats
+
+Names = tuple[str, ...] | None
+
+
+def is_sparse(X: Any) -> bool:
+    # Nothing can be sparse before SciPy's module is loaded, and loading it takes time.
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and hasattr(X, "tocsc") and bool(sparse.issparse(X))
+
+
+def column_label(names: Names, column: int) -> str:
+    return f"x{column}" if names is None else names[column]
+
+
+def real_array(values: Any, what: str) -> Floats:
+    if type(values) is np.ndarray and values.dtype == np.float64:
+        return values
+    if is_sparse(values):
+        raise InputError(f"{what} is sparse. Pass it as a dense array.")
+    if hasattr(values, "mask") and np.ma.is_masked(values):
+        raise InputError(f"{what} has masked entries. Drop or impute them first.")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "biufO":
+            return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must hold only numbers, in rows of one length: {error}") from None
+    raise InputError(f"{what} must hold real numbers, not {array.dtype}. Convert it first.")
+
+
+def _frame(X: Any) -> Any:
+    """X as a narwhals frame, or None if it is no frame."""
+    if isinstance(X, np.ndarray | list | tuple) or is_sparse(X):
+        return None
+    import narwhals
+
+    try:
+        frame = narwhals.from_native(X, eager_only=True, pass_through=True)
+    except narwhals.exceptions.DuplicateError as error:
+        raise InputError(f"X repeats a column name. Rename the columns. {error}") from None
+    return frame if isinstance(frame, narwhals.DataFrame) else None
+
+
+def _frame_values(frame: Any) -> Floats:
+    values = frame.to_numpy()
+    if values.dtype.kind in "biuf" and all(
+        dtype.is_numeric() or dtype.is_boolean() for dtype in frame.schema.values()
+    ):
+        return real_array(values, "X")
+    import narwhals
+
+    for name, dtype in frame.schema.items():
+        if not (dtype.is_numeric() or dtype.is_boolean()):
+            raise InputError(f"Column {name!r} of X holds {dtype}. Encode it as numbers, or drop it.")
+    return np.column_stack([real_array(c.cast(narwhals.Float64), "X") for c in frame.iter_columns()])
+
+
+def matrix(X: Any, wanted: Names = None) -> tuple[Any, Names]:
+    """X as a float64 array or CSC matrix, and its names. A frame gives the `wanted` columns."""
+    names = None
+    if (frame := _frame(X)) is not None:
+        if wanted is not None:
+            present = {str(name): index for index, name in enumerate(frame.columns)}
+            if missing := [name for name in wanted if name not in present]:
+                raise InputError(f"X lacks the columns {missing[:5]}, which the fit had. Add them.")
+            frame = frame[:, [present[name] for name in wanted]]
+        X, names = _frame_values(frame), tuple(map(str, frame.columns))
+    elif not is_sparse(X):
+        X = real_array(X, "X")
+    if X.ndim != 2:
+        raise InputError(
+            f"X must have two dimensions, not shape {X.shape}. For one column use X.reshape(-1, 1)."
+        )
+    if isinstance(X, np.ndarray):
+        return X, names
+    if X.dtype.kind not in "biuf":
+        raise InputError(f"X must hold real numbers, not {X.dtype}. Convert it first.")
+    X = X.astype(np.float64, copy=False).tocsc()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X, names
+
+
+def require_finite(values: Any, what: str, names: Names = None) -> None:
+    """Raise an error that locates the first NaN or infinity in a vector or matrix."""
+    entries = values.data if is_sparse(values) else values
+    finite = np.isfinite(entries)
+    if finite.all():
+        return
+    first = int(finite.argmin())
+    if is_sparse(values):
+        place = (values.indices[first], np.searchsorted(values.indptr, first, "right") - 1)
+    else:
+        place = np.unravel_index(first, values.shape)  # type: ignore[assignment]
+    where = f"row {place[0]}" if what in ("X", "y", "sample_weight") else f"position {place[0]}"
+    if len(place) > 1:
+        where += f", column {place[1] if names is None else repr(names[place[1]])}"
+    kind = "NaN" if np.isnan(entries.flat[first]) else "infinity"
+    raise InputError(f"{what} has {kind} at {where}, counting from 0. Remove or replace it.")
+
+
+def vector(values: Any, what: str, length: int, unit: str) -> Floats:
+    """One float64 for each row or column of X, not yet checked to be finite."""
+    array = real_array(values, what)
+    if array.shape not in ((length,), (length, 1)):
+        raise InputError(
+            f"{what} has shape {array.shape}, but X has {length} {unit}s. "
+            f"Give one value for each {unit}."
+        )
+    return np.ascontiguousarray(array.reshape(length))
+
+
+def non_negative(array: Floats, what: str) -> Floats:
+    if not (array.min() >= 0 and array.max() < math.inf):
+        require_finite(array, what)
+        first = int((array < 0).argmax())
+        raise InputError(f"{what} has {array[first]} at position {first}. Use values of 0 or more.")
+    return array
+
+
+def sample_weights(values: Any, rows: int) -> Floats | None:
+    if values is None:
+        return None
+    if isinstance(values, numbers.Real):
+        values = np.full(rows, values)
+    weights = non_negative(vector(values, "sample_weight", rows, "row"), "sample_weight")
+    if not weights.any():
+        raise InputError("Every sample weight is zero. Give at least one row a positive weight.")
+    return weights
+
+
+def penalty_factors(values: Any, columns: int) -> Floats:
+    if values is None:
+        return np.ones(columns)
+    factors = vector(values, "penalty_factor", columns, "column")
+    return non_negative(factors, "penalty_factor").copy()
+
+
+def is_count(value: Any) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def count(value: Any, what: str, least: int = 1) -> int:
+    if not is_count(value) or value < least:
+        raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def number(value: Any, what: str, low: float = 0, high: float = math.inf) -> float:
+    real = isinstance(value, float | int | np.floating | np.integer)
+    if not (real and low <= value <= high and math.isfinite(value)):
+        allowed = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise InputError(f"{what} must be a finite number {allowed}, not {value!r}.")
+    return float(value)
+
+
+def flag(value: Any, what: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{what} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def penalties(alphas: Any) -> Floats | int:
+    """The user's own penalties, or how many a default grid should have."""
+    if alphas is None:
+        return 100
+    if is_count(alphas):
+        return count(alphas, "alphas, as a count,")
+    values = np.array(real_array(alphas, "alphas"), ndmin=1)
+    if values.ndim != 1 or not len(values):
+        raise InputError(f"alphas must be a count or a list of values, not shape {values.shape}.")
+    return non_negative(values, "alphas")

@@ -1,0 +1,142 @@
+"""An updatable Cholesky factor: UᵀU = gram[order, order] + diag(ridge[order]).
+
+`upper` holds U in its leading `size` rows and columns. Rows are contiguous, so solves, rotations
+and the elimination of new columns all stream through memory.
+"""
+
+import math
+
+import numpy as np
+
+from shrinkage.numerics.arrays import Floats, Indices
+from shrinkage.numerics.jit import subroutine
+from shrinkage.numerics.lanes import LANES, add_product, load, splat, store
+
+# A column counts as dependent when less than this share of its squared length is its own.
+WEAK_PIVOT = 1e-10
+_SMALLEST_PIVOT = 1e-15
+
+
+@subroutine
+def eliminate(
+    upper: Floats, order: Indices, size: int, gram: Floats, entering: Indices, block: Floats
+) -> None:
+    """Set column c of the eight-lane `block` to U⁻ᵀ·gram[order, entering[c]]."""
+    for i in range(size):
+        store(block, i, splat(0.0))
+    for lane in range(len(entering)):
+        source = gram[entering[lane]]
+        for i in range(size):
+            block[i, lane] = source[order[i]]
+    for first in range(0, size, 4):
+        stop = min(first + 4, size)
+        for i in range(first, stop):
+            solved = load(block, i) * splat(1.0 / upper[i, i])
+            store(block, i, solved)
+            for below in range(i + 1, stop):
+                store(block, below, add_product(load(block, below), splat(-upper[i, below]), solved))
+        if stop == size:
+            break
+        minus = splat(-1.0)
+        a, b = minus * load(block, first), minus * load(block, first + 1)
+        c, d = minus * load(block, first + 2), minus * load(block, first + 3)
+        row_a, row_b = upper[first], upper[first + 1]
+        row_c, row_d = upper[first + 2], upper[first + 3]
+        for rest in range(np.uintp(stop), np.uintp(size)):
+            total = add_product(load(block, rest), splat(row_a[rest]), a)
+            total = add_product(total, splat(row_b[rest]), b)
+            total = add_product(total, splat(row_c[rest]), c)
+            store(block, rest, add_product(total, splat(row_d[rest]), d))
+
+
+@subroutine
+def append(
+    upper: Floats,
+    order: Indices,
+    size: int,
+    gram: Floats,
+    ridge: Floats,
+    entering: Indices,
+    force_first: bool,
+    block: Floats,
+) -> int:
+    """Append up to eight columns, skipping dependent ones, and return the new size.
+
+    A forced column that is dependent gets a tiny pivot. A solve then points far along the null
+    direction, which is the way to swap it for a column already there. `block` is scratch space
+    with at least size + 16 rows.
+    """
+    eliminate(upper, order, size, gram, entering, block)
+    count, start = len(entering), size
+    schur = block[start + LANES :]
+    for lane in range(count):
+        total = splat(0.0)
+        for i in range(np.uintp(start)):
+            total = add_product(total, splat(block[i, lane]), load(block, i))
+        store(schur, lane, total)
+        for other in range(count):
+            schur[lane, other] = gram[entering[lane], entering[other]] - schur[lane, other]
+
+    for lane in range(count):
+        column = entering[lane]
+        length = gram[column, column] + ridge[column]
+        pivot = schur[lane, lane] + ridge[column]
+        weak = pivot <= WEAK_PIVOT * length
+        if weak and not (force_first and lane == 0):
+            continue
+        root = math.sqrt(max(abs(pivot), _SMALLEST_PIVOT * length))
+        for i in range(np.uintp(size)):
+            upper[i, size] = block[i, lane]
+        upper[size, size] = root
+        order[size] = column
+        row = load(schur, lane) * splat(1.0 / root)
+        store(block, size, row)
+        for later in range(lane + 1, count):
+            store(schur, later, add_product(load(schur, later), splat(-block[size, later]), row))
+        size += 1
+        if weak:  # Later columns would divide rounding noise by that pivot.
+            break
+    return size
+
+
+@subroutine
+def is_weak(upper: Floats, order: Indices, position: int, gram: Floats, ridge: Floats) -> bool:
+    """Whether the column at `position` depends on those before it."""
+    column = order[position]
+    return upper[position, position] ** 2 <= WEAK_PIVOT * (gram[column, column] + ridge[column])
+
+
+@subroutine
+def remove(upper: Floats, order: Indices, size: int, position: int, carry: Floats) -> None:
+    """Delete the column at `position` by Givens rotations. `carry` is scratch space."""
+    for i in range(position + 1):
+        row = upper[i, position:size]
+        for j in range(len(row) - 1):
+            row[j] = row[j + 1]
+    for j in range(position, size - 1):
+        carry[j] = upper[position, j]
+        order[j] = order[j + 1]
+    for i in range(position, size - 1):
+        source, target, rest = upper[i + 1, i + 1 : size], upper[i, i:size], carry[i:size]
+        inverse = 1.0 / math.sqrt(source[0] * source[0] + rest[0] * rest[0])
+        cosine, sine = source[0] * inverse, rest[0] * inverse
+        for j in range(len(source)):
+            kept, carried = source[j], rest[j]
+            target[j] = cosine * kept + sine * carried
+            rest[j] = cosine * carried - sine * kept
+
+
+@subroutine
+def solve(upper: Floats, size: int, vector: Floats) -> None:
+    """Overwrite `vector` with (UᵀU)⁻¹·vector. Leading zeros cost nothing on the way down."""
+    for i in range(size):
+        if vector[i] != 0.0:
+            value = vector[i] / upper[i, i]
+            vector[i] = value
+            for j in range(np.uintp(i + 1), np.uintp(size)):
+                vector[j] -= value * upper[i, j]
+    for i in range(size - 1, -1, -1):
+        total = 0.0
+        for j in range(np.uintp(i + 1), np.uintp(size)):
+            total += upper[i, j] * vector[j]
+        vector[i] = (vector[i] - total) / upper[i, i]

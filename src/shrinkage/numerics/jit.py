@@ -1,0 +1,45 @@
+"""The one way that kernels are compiled: serial, without the GIL, and cached on disk."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Reductions vectorise only if they may be reordered. NaN and infinity keep their meaning.
+_OPTIONS = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+
+def _kernel_digest() -> str:
+    digest = hashlib.sha256()
+    for file in sorted(Path(__file__).parent.parent.rglob("*.py")):
+        source = file.read_bytes()
+        if file.parent.name == "numerics" or b"numerics.jit" in source:
+            digest.update(source)
+    return digest.hexdigest()[:12]
+
+
+_DIGEST = _kernel_digest()
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls."""
+    # numba names a cache file after the function, and misses a change to a callee in another file.
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # No cache folder is writable.
+        return cast(_Function, numba.njit(**_OPTIONS)(function))
+
+
+def subroutine(function: _Function) -> _Function:
+    """Compile a function that only kernels call. It is cached as part of them."""
+    return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

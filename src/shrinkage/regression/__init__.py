@@ -1,0 +1,1 @@
+"""The regression methods, one algorithm a file."""

@@ -1,0 +1,88 @@
+"""Solve a few steps on the working set, by whichever method costs least."""
+
+import math
+
+import numpy as np
+
+from shrinkage.numerics.arrays import Floats
+from shrinkage.numerics.lanes import LANES
+from shrinkage.numerics.threads import SECONDS_PER_ENTRY, SECONDS_PER_FLOP
+from shrinkage.optimality.lasso import Penalty
+from shrinkage.regression.lasso.active_set import ActiveSet, Solved
+from shrinkage.regression.lasso.projected_newton import projected_newton
+from shrinkage.regression.lasso.row_space import RowSpace
+from shrinkage.regression.lasso.working_set import WorkingSet
+
+# A Gram matrix and a factor of this size take 2.3 GB. Past it, only iteration is left.
+MOST_FACTORED = 12_000
+# Below this size nothing beats the factor.
+ALWAYS_FACTORED = 128
+_MOST_PRODUCTS = 50_000
+_PYTHON_SECONDS_A_ROUND = 1e-4
+
+
+class Methods:
+    def __init__(self, working: WorkingSet, tol: float, max_rounds: int) -> None:
+        self._working, self._tol, self._max_rounds = working, tol, max_rounds
+        self.active_set = ActiveSet(working, max_rounds)
+        self._row_space: RowSpace | None = RowSpace(working, max_rounds)
+        self._expected_products = 40.0
+
+    @property
+    def can_factor(self) -> bool:
+        return self._working.complete or len(self._working) <= MOST_FACTORED
+
+    def solve(self, penalty: Penalty, start: Floats, trend: Floats, start_l1: float) -> Solved:
+        """`start` is the solution at `start_l1`, and `trend` its change as l1 falls by one."""
+        working = self._working
+        if len(working) <= ALWAYS_FACTORED:
+            return self.active_set.solve(penalty, start)
+        active = (np.count_nonzero(start) + self._likely_size(start, penalty)) / 2
+        by_factor, by_rows = self._factor_seconds(penalty, active), self._row_seconds(penalty)
+        product = self._product_seconds()
+        if self._expected_products * product < min(by_factor, by_rows):
+            starts = start + np.outer(start_l1 - penalty.l1, trend)
+            starts[starts * start <= 0] = 0.0
+            # How fast it converges is unknown, so it may spend what the exact methods would.
+            budget = min(2 * min(by_factor, by_rows) / product, _MOST_PRODUCTS)
+            solved, products, ended = projected_newton(
+                working, penalty, starts, self._tol, self._max_rounds, budget
+            )
+            self._expected_products = products if ended else 4 * products
+            if ended or min(by_factor, by_rows) == math.inf:
+                return solved
+        if self._row_space is not None and by_rows < by_factor:
+            try:
+                return self._row_space.solve(penalty, start)
+            except np.linalg.LinAlgError:
+                self._row_space = None
+                return self.solve(penalty, start, trend, start_l1)
+        return self.active_set.solve(penalty, start)
+
+    def _likely_size(self, start: Floats, penalty: Penalty) -> float:
+        if not penalty.l1[-1]:
+            return len(start)
+        return min(len(start), 1.5 * np.count_nonzero(start) + LANES)
+
+    def _factor_seconds(self, penalty: Penalty, active: float) -> float:
+        if not self.can_factor:
+            return math.inf
+        working, steps = self._working, len(penalty.l1)
+        rounds = steps * active * (4 * len(working) + (4 + active / 100) * active) * SECONDS_PER_ENTRY / 2
+        refactor = steps * active**3 / 3 * SECONDS_PER_FLOP if penalty.l2.any() else 0.0
+        return rounds + refactor
+
+    def _row_seconds(self, penalty: Penalty) -> float:
+        working = self._working
+        rows = working.design.n_rows
+        usable = penalty.l2.all() and working.factors.all() and self._row_space is not None
+        if not usable or working.complete or rows > min(len(working), MOST_FACTORED // 3):
+            return math.inf
+        a_round = (rows**3 / 2 + 16 * rows**2) * SECONDS_PER_FLOP + _PYTHON_SECONDS_A_ROUND
+        return 3 * len(penalty.l1) * (a_round + rows * len(working) * SECONDS_PER_ENTRY)
+
+    def _product_seconds(self) -> float:
+        working = self._working
+        size = len(working)
+        product = 2 * size**2 * SECONDS_PER_ENTRY if working.complete else 2 * working.gathered.pass_seconds
+        return product + 30 * LANES * size * SECONDS_PER_ENTRY + _PYTHON_SECONDS_A_ROUND

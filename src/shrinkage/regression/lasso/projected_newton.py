@@ -1,0 +1,77 @@
+"""The lasso with too many active columns to factor: Newton steps by conjugate gradients.
+
+Each round fixes the signs, solves roughly for them, and clips what crossed zero. Eight penalties
+share every product with the working set, one in each column of the arrays here.
+"""
+
+import numpy as np
+
+from shrinkage.numerics.arrays import Floats, column_dots, ratio
+from shrinkage.numerics.conjugate_gradients import conjugate_gradients
+from shrinkage.optimality.lasso import Penalty, measure_residual
+from shrinkage.regression.lasso.active_set import Solved
+from shrinkage.regression.lasso.working_set import WorkingSet
+from shrinkage.results.certificate import UNIQUE, UNKNOWN
+
+# How far conjugate gradients go while the signs are changing, and once they are not.
+_ROUGH, _FINE = 0.1, 1e-3
+_MOST_HALVINGS = 30
+_MOST_ITERATIONS_A_ROUND = 200
+
+
+def projected_newton(
+    working: WorkingSet, penalty: Penalty, starts: Floats, tol: float, max_rounds: int, budget: float
+) -> tuple[Solved, int, bool]:
+    """Returns the steps, the products used, and whether it ended within `budget` products."""
+    penalty = penalty.on(working.columns)
+    thresholds, ridge = np.outer(penalty.factors, penalty.l1), np.outer(penalty.factors, penalty.l2)
+    inverse_diagonal = ratio(np.ones(1), working.norms[:, None] ** 2 + ridge)
+    signed = (thresholds > 0) | penalty.positive
+    coefs = np.ascontiguousarray(starts.T)
+    gradients = working.correlations[:, None] - working.gram_times(coefs)
+    products, rounds, settled = 1, 0, False
+
+    while products <= budget and rounds < max_rounds:
+        measures = measure_residual(
+            np.ascontiguousarray(coefs.T), np.ascontiguousarray(gradients.T),
+            working.norms, working.correlations, working.design.null_loss, penalty,
+        )  # fmt: skip
+        # A margin, as the final check recomputes the gradient and may round otherwise.
+        unfinished = ~measures._replace(gap=2 * measures.gap, kkt=2 * measures.kkt).proved(tol)
+        if not unfinished.any():
+            break
+        rounds += 1
+        pull = gradients if penalty.positive else np.abs(gradients)
+        entering = (coefs == 0) & (pull > thresholds)
+        signs = np.sign(np.where(entering, gradients, coefs))
+        imbalance = (gradients - thresholds * signs - ridge * coefs) * unfinished
+        settled = settled and entering.sum() <= 1e-3 * entering.size
+        step, iterations = conjugate_gradients(
+            lambda vectors: working.gram_times(vectors) + ridge * vectors,
+            imbalance,
+            inverse_diagonal * np.abs(signs),
+            _FINE if settled and rounds > 3 else _ROUGH,
+            int(min(_MOST_ITERATIONS_A_ROUND, budget)),
+        )
+        products += iterations
+        for _ in range(_MOST_HALVINGS):
+            trial = coefs + step
+            crossed = signed & (trial * signs < 0)
+            trial[crossed] = 0.0
+            move = trial - coefs
+            change = working.gram_times(move)
+            products += 1
+            worse = column_dots(move, imbalance - (change + ridge * move) / 2) < 0
+            if not worse.any():
+                break
+            step[:, worse] /= 2
+        if worse.any() or not move.any():
+            break
+        settled = crossed.sum() <= 1e-3 * crossed.size
+        coefs, gradients = trial, gradients - change
+
+    steps = len(penalty.l1)
+    unique = np.where((ridge > 0).all(axis=0), UNIQUE, UNKNOWN).astype(np.int8)
+    exhausted = np.full(steps, rounds >= max_rounds)
+    solved = Solved(np.ascontiguousarray(coefs.T), unique, np.full(steps, rounds), exhausted)
+    return solved, products, products <= budget
