@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 import sys
 from typing import Any
 
@@ -23,13 +24,17 @@ def column_label(names: Names, column: int) -> str:
     return f"x{column}" if names is None else names[column]
 
 
+def require_unmasked(values: Any, what: str) -> None:
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and np.any(values.mask):
+        raise InputError(f"{what} has masked entries. Drop or impute them first.")
+
+
 def real_array(values: Any, what: str) -> Floats:
     if type(values) is np.ndarray and values.dtype == np.float64:
         return values
     if is_sparse(values):
         raise InputError(f"{what} is sparse. Pass it as a dense array.")
-    if hasattr(values, "mask") and np.ma.is_masked(values):
-        raise InputError(f"{what} has masked entries. Drop or impute them first.")
+    require_unmasked(values, what)
     try:
         array = np.asarray(values)
         if array.dtype.kind in "biufO":
@@ -62,8 +67,12 @@ def _frame_values(frame: Any) -> Floats:
 
     for name, dtype in frame.schema.items():
         if not (dtype.is_numeric() or dtype.is_boolean()):
-            raise InputError(f"Column {name!r} of X holds {dtype}. Encode it as numbers, or drop it.")
-    return np.column_stack([real_array(c.cast(narwhals.Float64), "X") for c in frame.iter_columns()])
+            raise InputError(
+                f"Column {name!r} of X holds {dtype}. Encode it as numbers, or drop it."
+            )
+    return np.column_stack(
+        [real_array(c.cast(narwhals.Float64), "X") for c in frame.iter_columns()]
+    )
 
 
 def matrix(X: Any, wanted: Names = None) -> tuple[Any, Names]:
@@ -164,6 +173,23 @@ def number(value: Any, what: str, low: float = 0, high: float = math.inf) -> flo
         allowed = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise InputError(f"{what} must be a finite number {allowed}, not {value!r}.")
     return float(value)
+
+
+def tolerance(tol: Any) -> float:
+    return max(number(tol, "tol"), 1e-13)  # Rounding allows no proof of a smaller gap.
+
+
+def iteration_limit(max_iter: Any, default: int) -> int:
+    return default if max_iter is None else count(max_iter, "max_iter")
+
+
+def jobs(n_jobs: Any) -> int | None:
+    """A number of threads, or None for all. Negative counts run back from all, as in joblib."""
+    if n_jobs is None or (is_count(n_jobs) and n_jobs == -1):
+        return None
+    if is_count(n_jobs) and n_jobs < 0:
+        return max(1, (os.cpu_count() or 1) + 1 + int(n_jobs))
+    return count(n_jobs, "n_jobs")
 
 
 def flag(value: Any, what: str) -> bool:

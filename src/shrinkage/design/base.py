@@ -152,7 +152,9 @@ class Design(ABC):
 
         def fill(band: slice) -> None:
             parts = parallel_map(
-                lambda piece: self.block(chosen[band], columns[piece]) @ coefs[piece], pieces, threads
+                lambda piece: self.block(chosen[band], columns[piece]) @ coefs[piece],
+                pieces,
+                threads,
             )
             out[band] = sum(parts)
 
@@ -161,6 +163,10 @@ class Design(ABC):
 
     def residuals(self, columns: Indices, coefs: Floats) -> Floats:
         return self.response[:, None] - self.times(columns, coefs)
+
+    def mean_residual(self, coef: Floats) -> float:
+        """The best intercept for the user's `coef`. Rounding averages out over the rows."""
+        return float(self.shares @ (self.y - self.X @ coef))
 
     def gather(self) -> Gathered:
         """An empty working set of columns."""
@@ -183,7 +189,9 @@ class Design(ABC):
     def outer_gram(self) -> Floats:
         """ZZᵀ on the rows with weight."""
         columns = self.columns
-        return _sum_of_grams(lambda span: self.block(self.rows, columns[span]).T, columns, self.rows)
+        return _sum_of_grams(
+            lambda span: self.block(self.rows, columns[span]).T, columns, self.rows
+        )
 
     def triangular(self, columns: Indices, vectors: Floats) -> Floats:
         """R from the QR factorisation of [Z[:, columns], vectors]."""

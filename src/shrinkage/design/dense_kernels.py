@@ -56,7 +56,13 @@ def sums_by_rows(
 
 @kernel
 def correlate_by_columns(
-    columns: Floats, start: int, stop: int, center: Floats, scale: Floats, block: Floats, out: Floats
+    columns: Floats,
+    start: int,
+    stop: int,
+    center: Floats,
+    scale: Floats,
+    block: Floats,
+    out: Floats,
 ) -> None:
     """out[j] = scale[j]·(X[:, j] − center[j])ᵀ·block, on eight lanes."""
     quarter, last = (stop - start + 3) // 4, stop - 1

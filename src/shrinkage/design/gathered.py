@@ -78,5 +78,7 @@ class DenseGathered(Gathered):
     def _correlate(self, vectors: Floats, seconds: float) -> Floats:
         copies = self.transposed()
         out = np.empty((len(copies), vectors.shape[1]))
-        parallel_spans(lambda span: np.matmul(copies[span], vectors, out=out[span]), len(out), seconds)
+        parallel_spans(
+            lambda span: np.matmul(copies[span], vectors, out=out[span]), len(out), seconds
+        )
         return out

@@ -41,7 +41,9 @@ class Moments:
         if not isinstance(other, Moments):
             return NotImplemented
         if len(self.origin) != len(other.origin) or self.names != other.names:
-            raise InputError("These moments have different columns. Use the same ones, in one order.")
+            raise InputError(
+                "These moments have different columns. Use the same ones, in one order."
+            )
         total = self.total_weight + other.total_weight
         mine, theirs = self.total_weight / total, other.total_weight / total
         step = (other.origin - self.origin) + (other.offset - self.offset)
@@ -49,7 +51,9 @@ class Moments:
         covariance += mine * self.covariance
         covariance += theirs * other.covariance
         offset = self.offset + theirs * step
-        return Moments(total, self.n_rows + other.n_rows, self.origin, offset, covariance, self.names)
+        return Moments(
+            total, self.n_rows + other.n_rows, self.origin, offset, covariance, self.names
+        )
 
     def __radd__(self, other: Any) -> "Moments":
         return self if other == 0 else NotImplemented  # So that sum() works.
@@ -60,7 +64,9 @@ class Moments:
     def column_sums(self) -> Floats:
         """The input of `statistics.choose_scaling`."""
         mean, variance = self.origin + self.offset, self.covariance.diagonal()
-        return np.array([mean[:-1], np.zeros(len(mean) - 1), variance[:-1], self.covariance[-1, :-1]])
+        return np.array(
+            [mean[:-1], np.zeros(len(mean) - 1), variance[:-1], self.covariance[-1, :-1]]
+        )
 
     def second_moments(self, centred: bool) -> Floats:
         """XᵀX/n, about the means or about zero."""

@@ -27,7 +27,12 @@ _SECONDS_PER_STORED_ENTRY = 4 * SECONDS_PER_ENTRY
 
 class SparseDesign(Design):
     def __init__(
-        self, X: Any, y: Floats, weights: Floats | None, setup: Setup, moments: "Moments | None" = None
+        self,
+        X: Any,
+        y: Floats,
+        weights: Floats | None,
+        setup: Setup,
+        moments: "Moments | None" = None,
     ) -> None:
         if max(X.shape) >= 2**31:
             raise InputError(f"X has shape {X.shape}. The limit is 2³¹ − 1 rows and columns.")
@@ -56,7 +61,9 @@ class SparseDesign(Design):
     def _entry_counts(self, columns: Indices) -> Any:
         return self._csc.starts[columns + 1] - self._csc.starts[columns]
 
-    def _split(self, function: Callable[[slice], _Result], ends: Any, cost: float = 1) -> list[_Result]:
+    def _split(
+        self, function: Callable[[slice], _Result], ends: Any, cost: float = 1
+    ) -> list[_Result]:
         """`function` of runs of columns with about equal entries, given their running count."""
         total = int(ends[-1]) + 1 if len(ends) else 1
 
@@ -90,7 +97,9 @@ class SparseDesign(Design):
         sums = kernels.weigh(block, self.root_shares, weighted)
         scaling = self._center, self.multipliers
         self._split(
-            lambda span: kernels.correlate(self._csc, chosen[span], *scaling, weighted, sums, out[span]),
+            lambda span: kernels.correlate(
+                self._csc, chosen[span], *scaling, weighted, sums, out[span]
+            ),
             ends,
         )
         return out

@@ -34,7 +34,9 @@ def eliminate(
             solved = load(block, i) * splat(1.0 / upper[i, i])
             store(block, i, solved)
             for below in range(i + 1, stop):
-                store(block, below, add_product(load(block, below), splat(-upper[i, below]), solved))
+                store(
+                    block, below, add_product(load(block, below), splat(-upper[i, below]), solved)
+                )
         if stop == size:
             break
         minus = splat(-1.0)

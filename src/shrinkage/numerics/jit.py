@@ -22,7 +22,11 @@ def _kernel_digest() -> str:
     digest = hashlib.sha256()
     for file in sorted(Path(__file__).parent.parent.rglob("*.py")):
         source = file.read_bytes()
-        if file.parent.name == "numerics" or b"numerics.jit" in source:
+        if (
+            file.parent.name in ("numerics", "optimality")
+            or file.name == "certificate.py"
+            or b"numerics.jit" in source
+        ):
             digest.update(source)
     return digest.hexdigest()[:12]
 

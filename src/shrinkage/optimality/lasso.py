@@ -21,10 +21,8 @@ from shrinkage.design import Design
 from shrinkage.numerics.arrays import EPS, Flags, Floats, Indices
 from shrinkage.numerics.jit import kernel, subroutine
 from shrinkage.numerics.rank import independent_part
+from shrinkage.optimality import ROUNDING, is_proved
 
-# The floor of gⱼ is ROUNDING·‖zⱼ‖ times the length of the terms that θ was summed from.
-ROUNDING = 8 * EPS
-KKT_TOLERANCE = 1e-6
 # A penalty within this factor of the floor is as good as none. Such a column is called loose.
 LOOSE = 1e3
 # Loose columns whose scaled singular values are above this, or zero, hide no descent direction.
@@ -57,11 +55,13 @@ class Measures(NamedTuple):
     objective: Floats
 
     def proved(self, tol: float) -> Flags:
-        return (self.gap <= tol) & (self.kkt <= max(tol, KKT_TOLERANCE))
+        return is_proved(self.gap, self.kkt, tol)
 
 
 @subroutine
-def _violation(coef: float, gradient: float, threshold: float, ridge: float, positive: bool) -> float:
+def _violation(
+    coef: float, gradient: float, threshold: float, ridge: float, positive: bool
+) -> float:
     """The gradient less the nearest value that would make `coef` optimal."""
     if coef != 0:
         return gradient - math.copysign(threshold, coef) - ridge * coef

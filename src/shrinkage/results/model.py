@@ -59,7 +59,9 @@ class Model(Result):
 
     def predict(self, X: Any) -> Floats:
         used = self.support
-        return self.intercept + linear_combination(X, self.names, len(self.coef), used, self.coef[used])
+        return self.intercept + linear_combination(
+            X, self.names, len(self.coef), used, self.coef[used]
+        )
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the largest coefficients as bars, and return the matplotlib axes."""
@@ -81,7 +83,9 @@ class Model(Result):
             for label, j in zip(labels, [-1, *shown], strict=True)
         ]
         notes = [f"... and {self.size - len(shown)} more"] if self.size > len(shown) else []
-        return Table(title, ["column", *figures], rows, [*notes, f"certificate: {self.certificate}"])
+        return Table(
+            title, ["column", *figures], rows, [*notes, f"certificate: {self.certificate}"]
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

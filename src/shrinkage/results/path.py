@@ -157,12 +157,16 @@ def join(paths: Sequence[Path]) -> Path:
         parts = [getattr(path, name) for path in paths]
         per_step[name] = None if any(part is None for part in parts) else np.concatenate(parts)
     evidence = Evidence(*map(np.concatenate, zip(*(path.evidence for path in paths), strict=True)))
-    return dataclasses.replace(paths[0], columns=columns, values=values, evidence=evidence, **per_step)
+    return dataclasses.replace(
+        paths[0], columns=columns, values=values, evidence=evidence, **per_step
+    )
 
 
 def select(path: Path, steps: Indices) -> Path:
     """The chosen steps of a path, in that order."""
-    per_step = {name: getattr(path, name)[steps] for name in _PER_STEP if getattr(path, name) is not None}
+    per_step = {
+        name: getattr(path, name)[steps] for name in _PER_STEP if getattr(path, name) is not None
+    }
     evidence = Evidence(*(array[steps] for array in path.evidence))  # type: ignore[arg-type]
     return dataclasses.replace(path, values=path.values[steps], evidence=evidence, **per_step)
 

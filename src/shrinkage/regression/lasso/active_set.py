@@ -294,7 +294,9 @@ def _solve_steps(
                 balanced = True
                 for i in range(size):
                     j = order[i]
-                    left = gradient[j] - thresholds[j] * signs[j] - ridge[j] * (anchor[j] + shift[j])
+                    left = (
+                        gradient[j] - thresholds[j] * signs[j] - ridge[j] * (anchor[j] + shift[j])
+                    )
                     balanced &= abs(left) <= floor * norms[j] / 2
 
             survivors = 0

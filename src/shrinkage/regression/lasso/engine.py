@@ -197,11 +197,17 @@ class Engine:
         status = np.full(len(kept), OPTIMAL, np.int8)
         status[~proved], unique[~proved] = STOPPED, UNKNOWN
         chosen = slice(None) if kept.all() else kept
-        evidence = Evidence(status[chosen], measures.gap[chosen], measures.kkt[chosen], unique[chosen])
+        evidence = Evidence(
+            status[chosen], measures.gap[chosen], measures.kkt[chosen], unique[chosen]
+        )
         columns = working.columns[: coefs.shape[1]]
-        return Solution(columns, coefs[chosen], measures.loss[chosen], solved.rounds[chosen], evidence)
+        return Solution(
+            columns, coefs[chosen], measures.loss[chosen], solved.rounds[chosen], evidence
+        )
 
-    def _rounding_is_harmless(self, penalty: Penalty, measures: Measures, unique: np.ndarray) -> Flags:
+    def _rounding_is_harmless(
+        self, penalty: Penalty, measures: Measures, unique: np.ndarray
+    ) -> Flags:
         """For each step, whether its proof stands although some penalty is near the floor."""
         design, outside = self._design, self._working.outside
         if outside.any():

@@ -68,7 +68,13 @@ class Methods:
         if not self.can_factor:
             return math.inf
         working, steps = self._working, len(penalty.l1)
-        rounds = steps * active * (4 * len(working) + (4 + active / 100) * active) * SECONDS_PER_ENTRY / 2
+        rounds = (
+            steps
+            * active
+            * (4 * len(working) + (4 + active / 100) * active)
+            * SECONDS_PER_ENTRY
+            / 2
+        )
         refactor = steps * active**3 / 3 * SECONDS_PER_FLOP if penalty.l2.any() else 0.0
         return rounds + refactor
 
@@ -84,5 +90,9 @@ class Methods:
     def _product_seconds(self) -> float:
         working = self._working
         size = len(working)
-        product = 2 * size**2 * SECONDS_PER_ENTRY if working.complete else 2 * working.gathered.pass_seconds
+        product = (
+            2 * size**2 * SECONDS_PER_ENTRY
+            if working.complete
+            else 2 * working.gathered.pass_seconds
+        )
         return product + 30 * LANES * size * SECONDS_PER_ENTRY + _PYTHON_SECONDS_A_ROUND

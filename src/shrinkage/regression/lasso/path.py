@@ -13,10 +13,10 @@ from shrinkage.numerics.threads import serial_blas
 from shrinkage.optimality.lasso import ROUNDING, Penalty
 from shrinkage.regression.family import Family, path_function
 from shrinkage.regression.lasso.engine import Engine, gram_is_cheaper
+from shrinkage.regression.least_squares import unpenalised_steps
 from shrinkage.results import Path
 from shrinkage.results.path import join, select, warn_if_stopped
 
-_SMALLEST_TOL = 1e-13
 _DEFAULT_ROUNDS = 100_000
 # With no ℓ1 part nothing is ever exactly zero, so the grid starts as if there were this much.
 _LEAST_L1_RATIO = 1e-3
@@ -46,17 +46,20 @@ def solve_counting_rounds(
     factors = inputs.penalty_factors(penalty_factor, design.n_columns)
     positive = inputs.flag(positive, "positive")
     depth = None if depth is None else inputs.number(depth, "depth", 1e-30, 1)
-    tol = max(inputs.number(tol, "tol"), _SMALLEST_TOL)
-    max_rounds = _DEFAULT_ROUNDS if max_iter is None else inputs.count(max_iter, "max_iter")
+    tol = inputs.tolerance(tol)
+    max_rounds = inputs.iteration_limit(max_iter, _DEFAULT_ROUNDS)
     method = "lasso" if l1_ratio == 1 else "elastic net"
 
     if not isinstance(grid, int) and not positive and not (grid.all() and factors.any()):
-        from shrinkage.regression.least_squares import unpenalised_steps
-
         zero = (grid == 0) | (not factors.any())
         paths, rounds = [unpenalised_steps(design, method, grid[zero], tol)], 1
         if not zero.all():
-            rest = {"l1_ratio": l1_ratio, "penalty_factor": factors, "tol": tol, "max_iter": max_iter}
+            rest = {
+                "l1_ratio": l1_ratio,
+                "penalty_factor": factors,
+                "tol": tol,
+                "max_iter": max_iter,
+            }
             path, rounds = solve_counting_rounds(design, alphas=grid[~zero], **rest)
             paths.append(path)
         return select(join(paths), (~zero).argsort(kind="stable").argsort()), rounds
@@ -102,14 +105,14 @@ def _entry_thresholds(engine: Engine, design: Design, factors: Floats, positive:
 
 
 def _default_grid(design: Design, pulls: Floats, count: int, depth: float | None) -> Floats:
+    top = pulls.max() or 1.0  # With no pull, every penalty gives the same fit.
     if depth is None:
-        depth = 1e-4 if max(design.total_weight, design.n_observations) >= design.n_columns else 1e-2
-    if not pulls.any():  # Every penalty gives the same fit.
-        return geometric_grid(1.0, depth, count)
-    live = pulls > 0
-    # As if every column were as short as the shortest, so that one in large units hides no others.
-    top_of_shortest = design.norms[live].min() * (pulls[live] / design.norms[live]).max()
-    return geometric_grid(pulls.max(), depth * top_of_shortest, count)
+        tall = max(design.total_weight, design.n_observations) >= design.n_columns
+        depth = 1e-4 if tall else 1e-2
+        if (live := pulls > 0).any():
+            # As if every column were as short as the shortest, so that none hides the others.
+            depth *= design.norms[live].min() * (pulls[live] / design.norms[live]).max() / top
+    return geometric_grid(top, depth * top, count)
 
 
 def _with_hidden_steps(alphas: Floats, alpha_max: float) -> tuple[Floats, Flags]:
@@ -157,7 +160,8 @@ def lasso_path(
     standardize: penalise as if each column had unit (1/n) standard deviation. Coefficients
         still come back in the units of X.
     sample_weight: weights that act as repeated rows, so n is their sum.
-    depth: how far a default grid falls: 1e-4, or 1e-2 with more columns than rows.
+    depth: the last of a count of alphas, over the first. By default it is 1e-4 (1e-2 with more
+        columns than rows), and less if the columns differ in scale.
     tol: the largest duality gap that counts as optimal, over the empty model's objective.
     max_iter: the most rounds of the solver at one α.
     """

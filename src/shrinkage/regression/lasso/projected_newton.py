@@ -20,7 +20,12 @@ _MOST_ITERATIONS_A_ROUND = 200
 
 
 def projected_newton(
-    working: WorkingSet, penalty: Penalty, starts: Floats, tol: float, max_rounds: int, budget: float
+    working: WorkingSet,
+    penalty: Penalty,
+    starts: Floats,
+    tol: float,
+    max_rounds: int,
+    budget: float,
 ) -> tuple[Solved, int, bool]:
     """Returns the steps, the products used, and whether it ended within `budget` products."""
     penalty = penalty.on(working.columns)

@@ -51,7 +51,9 @@ def refine(
         if not working.complete:
             _, violators = working.screen(gradient, penalty, measures.floor)
             most = len(used) + 32
-            working.add_likely(violators, gradient, penalty.l1, penalty.l1[0], penalty.positive, most)
+            working.add_likely(
+                violators, gradient, penalty.l1, penalty.l1[0], penalty.positive, most
+            )
             coef = working.widened(coef)
         if not methods.can_factor:
             break

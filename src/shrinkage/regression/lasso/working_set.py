@@ -90,7 +90,13 @@ class WorkingSet:
         return limits[2, :steps] <= 0, violators
 
     def add_likely(
-        self, violators: Flags, gradients: Floats, l1: Floats, horizon: float, positive: bool, most: int
+        self,
+        violators: Flags,
+        gradients: Floats,
+        l1: Floats,
+        horizon: float,
+        positive: bool,
+        most: int,
     ) -> int:
         """Add violators, then columns expected to enter by the penalty `horizon`, up to `most`.
 

@@ -1,0 +1,3 @@
+from shrinkage.cli import app
+
+app(prog_name="shrinkage")

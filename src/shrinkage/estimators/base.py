@@ -1,0 +1,74 @@
+"""What the estimators share: input, prediction, and the fitted attributes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeVar, dataclass_transform
+
+import numpy as np
+from sklearn import exceptions
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from shrinkage import errors, inputs
+from shrinkage.design import Design, make_design
+from shrinkage.results import Model
+from shrinkage.selection.folds import Fold, make_folds
+
+_Class = TypeVar("_Class", bound=type)
+
+
+class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
+    """Filters for either library's warning catch this one."""
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
+def parameters(estimator: _Class) -> _Class:
+    """Write the constructor from the annotated fields, as scikit-learn wants it."""
+    return dataclass(eq=False, repr=False)(estimator)
+
+
+class LinearEstimator(RegressorMixin, BaseEstimator):
+    multi_output: ClassVar[bool] = True
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = self.multi_output
+        return tags
+
+    def _designs(self, X: Any, y: Any, sample_weight: Any, standardize: bool) -> list[Design]:
+        """One design for each column of y."""
+        inputs.require_unmasked(X, "X")
+        inputs.require_unmasked(y, "y")
+        # The design's own first pass finds NaN and infinity.
+        X, y = validate_data(
+            self, X, y, accept_sparse=True, dtype=np.float64, ensure_all_finite=False,
+            y_numeric=True, multi_output=self.multi_output,
+        )  # fmt: skip
+        first, *others = inputs.real_array(y, "y").reshape(y.shape[0], -1).T
+        self._flat_y = y.ndim == 1
+        design = make_design(X, first, self.fit_intercept, standardize, sample_weight)
+        return [design, *(design.with_response(np.ascontiguousarray(each)) for each in others)]
+
+    def _folds(self, design: Design) -> list[Fold]:
+        return make_folds(check_cv(self.cv), design, seed=0, groups=None)
+
+    def _adopt(self, models: Sequence[Model], squeeze: bool = True) -> None:
+        """With `squeeze`, a y of one column gives flat coefficients, as in scikit-learn."""
+        self.coef_ = np.array([model.coef for model in models])
+        self.intercept_: Any = np.array([model.intercept for model in models])
+        self.certificate_ = self._per_target([model.certificate for model in models])
+        if self._flat_y or (squeeze and len(models) == 1):
+            self.coef_ = self.coef_[0]
+        if self._flat_y:
+            self.intercept_ = self.intercept_[0]
+
+    def _per_target(self, values: Any) -> Any:
+        return values[0] if len(values) == 1 else values
+
+    def predict(self, X: Any) -> Any:
+        check_is_fitted(self)
+        inputs.require_unmasked(X, "X")
+        X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
+        return X @ self.coef_.T + self.intercept_

@@ -1,0 +1,147 @@
+"""One X factored once, for any number of responses and ridge penalties."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkage import inputs
+from shrinkage.design import Design
+from shrinkage.design.projected import ProjectedDesign
+from shrinkage.numerics.arrays import Floats, geometric_grid, ratio
+from shrinkage.numerics.rank import independent_part
+from shrinkage.optimality import is_proved
+from shrinkage.regression.ridge.direct import Fits, solve_directly
+from shrinkage.regression.ridge.iterative import solve_iteratively
+from shrinkage.regression.ridge.leave_one_out import leave_one_out
+from shrinkage.regression.ridge.spectrum import RESOLVED, Spectrum, gram_spectrum, qr_spectrum
+from shrinkage.results import Path
+from shrinkage.results.certificate import NOT_UNIQUE, OPTIMAL, STOPPED, UNIQUE, UNKNOWN, Evidence
+
+MOST_FACTORED = 5000
+# A default grid starts and ends this factor beyond the spectrum, where the fit has stopped changing.
+_BEYOND = 1e3
+_DEFAULT_ITERATIONS = 20_000
+
+
+class RidgeProblem:
+    """Penalty factors become column scales, and unpenalised columns are projected out."""
+
+    def __init__(
+        self,
+        designs: list[Design],
+        alphas: Any = None,
+        penalty_factor: Any = None,
+        tol: float = 1e-9,
+        max_iter: int | None = None,
+    ) -> None:
+        self._designs, design = designs, designs[0]
+        grid = inputs.penalties(alphas)
+        factors = inputs.penalty_factors(penalty_factor, design.n_columns)
+        self._tol = inputs.tolerance(tol)
+        self._max_iterations = inputs.iteration_limit(max_iter, _DEFAULT_ITERATIONS)
+        self.rounds = 1
+
+        self._scales, self._working = ratio(np.ones(1), np.sqrt(factors)), designs
+        if penalty_factor is not None:
+            self._working = [each.rescaled(self._scales) for each in designs]
+        self._fitted = np.empty((design.n_rows, 0))
+        if design.setup.fit_intercept and design.has_rows:
+            self._fitted = design.root_shares[:, None]
+        self._free, self._free_rank = np.flatnonzero(factors == 0), 0
+        if len(self._free):
+            self._project_out_free_columns()
+
+        # Only sparse least squares can be too large: iteration cannot find the rank.
+        plain = not isinstance(grid, int) and not grid.any()
+        dense = design.entries >= design.n_rows * design.n_columns
+        size = min(len(design.rows), np.count_nonzero(design.norms))
+        self.spectrum: Spectrum | None = None
+        if size <= MOST_FACTORED or (plain and dense) or not design.has_rows:
+            self.spectrum = gram_spectrum(self._working, self._fitted, plain)
+            if not self._resolves(self.spectrum, grid):
+                self.spectrum = qr_spectrum(self._working, self._fitted, plain)
+        self.alphas = self._default_grid(grid) if isinstance(grid, int) else grid
+
+    def _project_out_free_columns(self) -> None:
+        design = self._designs[0]
+        rounding = design.rounding()[self._free]
+        block = design.block(np.arange(design.n_rows), self._free)
+        basis, singular, right = independent_part(block, rounding)
+        self._free_rank, self._fitted = len(singular), np.hstack([self._fitted, basis])
+        self._free_inverse = ratio(right.T / singular, rounding[:, None]) @ basis.T
+        self._working = [ProjectedDesign(each, basis) for each in self._working]
+
+    def _resolves(self, spectrum: Spectrum, grid: Floats | int) -> bool:
+        design = self._working[0]
+        if not isinstance(grid, int):
+            return spectrum.resolves(grid.min() / design.total_weight)
+        if spectrum.resolves(0.0) or not design.has_rows:
+            return True
+        # Exact dependence is harmless, if the grid can end well above the noise.
+        short = design.norms[spectrum.live].min() ** 2
+        return bool(
+            spectrum.values[spectrum.nonzero].min(initial=short) > 1e2 * RESOLVED * spectrum.top
+        )
+
+    def _default_grid(self, count: int) -> Floats:
+        design, spectrum = self._working[0], self.spectrum
+        if spectrum is None:
+            squares = design.norms[design.norms > 0] ** 2
+            typical = np.median(squares) * max(1, len(squares) / len(design.rows))
+            high, low = 10 * squares.sum(), typical / 100
+        else:
+            values = spectrum.values[spectrum.nonzero] if spectrum.nonzero.any() else np.ones(1)
+            high, low = values.max() * _BEYOND, values.min() / _BEYOND
+            if not spectrum.resolves(low):
+                low = RESOLVED * spectrum.top
+        return design.total_weight * geometric_grid(high, low, count)
+
+    @property
+    def rank(self) -> int | None:
+        """It is exact when some penalty is zero."""
+        spectrum = self.spectrum
+        return None if spectrum is None else int(spectrum.nonzero.sum()) + self._free_rank
+
+    def leave_one_out(self, keep_rows: bool = False) -> tuple[Floats, Floats | None]:
+        assert self.spectrum is not None
+        responses = np.column_stack([each.response for each in self._working])
+        ridges = self.alphas / self._designs[0].total_weight
+        return leave_one_out(self.spectrum, responses, self._fitted, ridges, keep_rows)
+
+    def path(self, target: int, alphas: Floats, method: str = "ridge") -> Path:
+        """The fits of one response, at penalties no smaller than those the problem was made for."""
+        design, working = self._designs[target], self._working[target]
+        ridges, df, gcv = alphas / design.total_weight, None, None
+        if self.spectrum is None:
+            fits = solve_iteratively(working, ridges, self._tol * 1e-5, self._max_iterations)
+        else:
+            fits = solve_directly(self.spectrum, working, target, ridges)
+            values = self.spectrum.values[self.spectrum.nonzero, None]
+            df = self._free_rank + (values / (values + ridges)).sum(axis=0)
+            spare = 1 - (df + design.setup.fit_intercept) / design.total_weight
+            gcv = np.where(spare > 1e-12, ratio(fits.loss, spare**2), np.inf)
+        self.rounds = max(self.rounds, fits.rounds)
+
+        columns = np.flatnonzero(working.norms)
+        coefs = fits.coefs * self._scales[columns, None]
+        if len(self._free):
+            coefs = np.vstack([coefs, self._free_inverse @ design.residuals(columns, coefs)])
+            columns = np.concatenate([columns, self._free])
+            coefs, columns = coefs[columns.argsort()], np.sort(columns)
+        values, intercepts = design.to_user_units(columns, coefs.T)
+        return Path(
+            method, alphas, columns, values, intercepts, fits.loss * design.total_weight,
+            self._evidence(fits, design.null_loss, alphas),
+            design.n_columns, design.setup.names, df=df, gcv=gcv,
+        )  # fmt: skip
+
+    def _evidence(self, fits: Fits, null_loss: float, alphas: Floats) -> Evidence:
+        gap, kkt = ratio(fits.excess, null_loss), ratio(fits.violation, np.sqrt(null_loss))
+        status = np.where(is_proved(gap, kkt, self._tol), OPTIMAL, STOPPED).astype(np.int8)
+        unique = np.full(
+            len(gap), UNIQUE if self._free_rank == len(self._free) else NOT_UNIQUE, np.int8
+        )
+        n_columns, rows = self._designs[0].n_columns, len(self._designs[0].rows)
+        if self.rank != n_columns:
+            unique[alphas == 0] = UNKNOWN if self.rank is None and rows > n_columns else NOT_UNIQUE
+        return Evidence(status, gap, kkt, unique)

@@ -1,0 +1,1 @@
+"""From a file of named columns to a fitted model."""
