@@ -63,10 +63,10 @@ class Moments:
 
     def column_sums(self) -> Floats:
         """The input of `statistics.choose_scaling`."""
-        mean, variance = self.origin + self.offset, self.covariance.diagonal()
-        return np.array(
-            [mean[:-1], np.zeros(len(mean) - 1), variance[:-1], self.covariance[-1, :-1]]
-        )
+        mean = self.origin + self.offset
+        rest = (self.origin - mean) + self.offset
+        squares = self.covariance.diagonal() + rest**2
+        return np.array([mean[:-1], rest[:-1], squares[:-1], self.covariance[-1, :-1]])
 
     def second_moments(self, centred: bool) -> Floats:
         """XᵀX/n, about the means or about zero."""

@@ -48,7 +48,9 @@ class SparseDesign(Design):
 
             shift = csc_array(self.shares[:, None] > 0) @ csc_array((self.center * heavy)[None])
             self._shifted = csc_array(X) - shift
-            self._csc, self._center = _kernel_view(self._shifted), self.center * ~heavy
+            self._csc = _kernel_view(self._shifted)
+            left_by_rounding = (self.sums[0] - self.center) + self.sums[1]
+            self._center = np.where(heavy, left_by_rounding, self.center)
 
     @property
     def pass_seconds(self) -> float:

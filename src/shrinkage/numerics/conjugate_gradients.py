@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shrinkage.numerics.arrays import Floats, column_dots, ratio
+from shrinkage.numerics.arrays import EPS, Floats, column_dots, ratio
 
 
 def conjugate_gradients(
@@ -16,7 +16,8 @@ def conjugate_gradients(
 ) -> tuple[Floats, int]:
     """Solve until each residual has shrunk by `reduction`. Returns the solutions and the count.
 
-    Where `inverse_diagonal` is zero, the unknown is held at zero and its equation is ignored.
+    `inverse_diagonal` is at least roughly that of the matrix.
+    Where it is zero, the unknown is held at zero and its equation is ignored.
     """
     solution, residual = np.zeros_like(right_side), right_side.copy()
     direction = residual * inverse_diagonal
@@ -27,7 +28,8 @@ def conjugate_gradients(
         iterations += 1
         image = apply(direction)
         curvature = column_dots(direction, image)
-        step = ratio(size, curvature * (unfinished & (curvature > 0)))
+        # A direction with no curvature beyond rounding means a singular system: stop there.
+        step = ratio(size, curvature * (unfinished & (curvature > 64 * EPS * size)))
         solution += step * direction
         residual -= step * image
         scaled = residual * inverse_diagonal

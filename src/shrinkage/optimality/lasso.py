@@ -89,7 +89,8 @@ def _measure(
             coef, threshold, ridge = coefs[step, j], l1[step] * factors[j], l2[step] * factors[j]
             violation = _violation(coef, gradients[step, j], threshold, ridge, positive)
             noise = floor * norms[j]
-            forgiven = min(abs(violation), LOOSE * noise if threshold < LOOSE * noise else noise)
+            loose = threshold < LOOSE * noise and ridge == 0
+            forgiven = min(abs(violation), LOOSE * noise if loose else noise)
             trusted[j] = gradients[step, j] - math.copysign(forgiven, violation)
             allowance += max(noise, forgiven) * abs(coef)
             penalty += (threshold + ridge * abs(coef) / 2) * abs(coef)
@@ -163,11 +164,15 @@ def measure_dual_point(
     if len(loose) * len(design.rows) > _MOST_LOOSE_ENTRIES and len(loose) > len(design.rows):
         mismatch += math.sqrt(loss)
     elif len(loose):
-        # Shrinking θ cannot satisfy a threshold of zero, so θ is projected off those columns.
-        # When they are all the columns, this is the least-squares bound.
+        # Shrinking θ cannot satisfy a threshold of zero, so θ is projected off those columns,
+        # all but what their thresholds allow. On all columns this is the least-squares bound.
         triangle, rounding = design.triangular(loose, theta[:, None]), design.rounding()[loose]
         left, singular, right = independent_part(triangle[:, :-1], rounding)
-        inside = left.T @ triangle[:, -1]
+        limit = penalty.l1[0] * penalty.factors[loose]
+        allowed = np.where(
+            coef[loose], limit * np.sign(coef[loose]), gradient[loose].clip(-limit, limit)
+        )
+        inside = left.T @ triangle[:, -1] - right @ (allowed / rounding) / singular
         fit = right.T @ (inside / singular) / rounding
         gradient = design.correlate(theta[:, None] - design.times(loose, fit[:, None]))[:, 0].copy()
         mismatch += float(np.linalg.norm(inside))

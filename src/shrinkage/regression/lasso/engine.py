@@ -76,14 +76,15 @@ class Engine:
         self._violators: Flags | None = None
         self._most_added = _LEAST_ADDED
 
-    def gradient(self) -> Floats:
-        """Zᵀr at the last step solved."""
+    def gradient(self) -> tuple[Floats, float]:
+        """Zᵀr at the last step solved, and the length of the terms that r was summed from."""
         working = self._working
+        length = math.sqrt(self._design.null_loss) + np.abs(self._start) @ working.norms
         if not working.complete:
-            return self._gradients[:, len(self._gradients_l1) - 1]
+            return self._gradients[:, len(self._gradients_l1) - 1], length
         gradient = np.empty(len(working))
         gradient[working.columns] = working.correlations - working.gram_times(self._start)
-        return gradient
+        return gradient, length
 
     def solve(self, penalty: Penalty, wanted: Flags) -> Solution:
         """The `wanted` steps. The others only lead the way, and need no proof."""

@@ -48,7 +48,7 @@ class Methods:
             solved, products, ended = projected_newton(
                 working, penalty, starts, self._tol, self._max_rounds, budget
             )
-            self._expected_products = products if ended else 4 * products
+            self._expected_products = products if ended else 4 * max(products, budget)
             if ended or min(by_factor, by_rows) == math.inf:
                 return solved
         if self._row_space is not None and by_rows < by_factor:

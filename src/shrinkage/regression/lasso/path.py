@@ -99,9 +99,9 @@ def _entry_thresholds(engine: Engine, design: Design, factors: Floats, positive:
     if not factors.all():
         beyond_all = np.array([2 * length * ratio(design.norms, factors).max() or 1.0])
         engine.solve(Penalty(beyond_all, np.zeros(1), factors, positive), np.zeros(1, np.bool_))
-        gradient = engine.gradient()
+        gradient, length = engine.gradient()
     pull = gradient if positive else np.abs(gradient)
-    return ratio(pull * (pull > ROUNDING * length * design.norms), factors)
+    return ratio(pull * (pull > 16 * ROUNDING * length * design.norms), factors)
 
 
 def _default_grid(design: Design, pulls: Floats, count: int, depth: float | None) -> Floats:

@@ -27,7 +27,7 @@ def projected_newton(
     max_rounds: int,
     budget: float,
 ) -> tuple[Solved, int, bool]:
-    """Returns the steps, the products used, and whether it ended within `budget` products."""
+    """Returns the steps, the products used, and False if it stalled or used up its `budget`."""
     penalty = penalty.on(working.columns)
     thresholds, ridge = np.outer(penalty.factors, penalty.l1), np.outer(penalty.factors, penalty.l2)
     inverse_diagonal = ratio(np.ones(1), working.norms[:, None] ** 2 + ridge)
@@ -36,14 +36,14 @@ def projected_newton(
     gradients = working.correlations[:, None] - working.gram_times(coefs)
     products, rounds, settled = 1, 0, False
 
-    while products <= budget and rounds < max_rounds:
+    while True:
         measures = measure_residual(
             np.ascontiguousarray(coefs.T), np.ascontiguousarray(gradients.T),
             working.norms, working.correlations, working.design.null_loss, penalty,
         )  # fmt: skip
         # A margin, as the final check recomputes the gradient and may round otherwise.
         unfinished = ~measures._replace(gap=2 * measures.gap, kkt=2 * measures.kkt).proved(tol)
-        if not unfinished.any():
+        if not unfinished.any() or products > budget or rounds >= max_rounds:
             break
         rounds += 1
         pull = gradients if penalty.positive else np.abs(gradients)
@@ -79,4 +79,4 @@ def projected_newton(
     unique = np.where((ridge > 0).all(axis=0), UNIQUE, UNKNOWN).astype(np.int8)
     exhausted = np.full(steps, rounds >= max_rounds)
     solved = Solved(np.ascontiguousarray(coefs.T), unique, np.full(steps, rounds), exhausted)
-    return solved, products, products <= budget
+    return solved, products, not unfinished.any() or rounds >= max_rounds

@@ -32,7 +32,8 @@ def _solve_batch(
     live = np.flatnonzero(design.norms)
     penalised = ridges > 0
     # From zero and with no preconditioner, the iterates of least squares have the least norm.
-    inverse_diagonal = np.where(penalised, 1 / (design.norms[live, None] ** 2 + ridges), 1.0)
+    squares = design.norms[live, None] ** 2
+    inverse_diagonal = 1 / np.where(penalised, squares + ridges, squares.max())
     coefs, used = start * penalised, 0
 
     def apply(vectors: Floats) -> Floats:

@@ -1,0 +1,21 @@
+"""The one way that a Python call is timed, for shrinkage and its peers alike."""
+
+import statistics
+import time
+
+SECONDS_TO_REPEAT = 1.5
+SECONDS_TO_RUN_ONCE = 3.0
+
+
+def timed(call):
+    """The median seconds of warm calls, and the answer. A call of over 3 s is timed once."""
+    time.sleep(0.3)  # Lets the last contestant's BLAS threads stop spinning.
+    start = time.perf_counter()
+    answer = call()
+    first = time.perf_counter() - start
+    times = [first] if first > SECONDS_TO_RUN_ONCE else []
+    while first <= SECONDS_TO_RUN_ONCE and (len(times) < 3 or sum(times) < SECONDS_TO_REPEAT):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), answer
