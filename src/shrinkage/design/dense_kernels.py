@@ -1,13 +1,15 @@
 """Passes over a dense X, stored by columns or by rows. Centres are subtracted before multiplying.
 
-The products read four distant parts of the matrix at once, which keeps the prefetcher ahead.
+The products stream four distant parts of the matrix at once, and prefetch for each in turn.
 """
 
 import numpy as np
 
 from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.jit import kernel
-from shrinkage.numerics.lanes import add_product, load, splat, store
+from shrinkage.numerics.lanes import add_product, load, prefetch, splat, store
+
+_AHEAD = 400  # Entries between a prefetch and its use.
 
 
 @kernel
@@ -70,6 +72,7 @@ def correlate_by_columns(
         k, m, n = min(j + quarter, last), min(j + 2 * quarter, last), min(j + 3 * quarter, last)
         a = b = c = d = splat(0.0)
         for i in range(np.uintp(len(block))):
+            prefetch(columns, j + (np.intp(i) & 3) * quarter, np.intp(i) + _AHEAD)
             factor = load(block, i)
             a = add_product(a, splat(columns[j, i]) - splat(center[j]), factor)
             b = add_product(b, splat(columns[k, i]) - splat(center[k]), factor)
@@ -99,6 +102,7 @@ def correlate_by_rows(
             d = load(block, n) if n <= last else zero
             k, m, n = min(k, last), min(m, last), min(n, last)
             for column in range(np.uintp(left), np.uintp(right)):
+                prefetch(rows, i + (np.intp(column) & 3) * quarter, np.intp(column) + _AHEAD)
                 shift = splat(center[column])
                 total = add_product(load(out, column), splat(rows[i, column]) - shift, a)
                 total = add_product(total, splat(rows[k, column]) - shift, b)

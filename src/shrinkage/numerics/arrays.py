@@ -30,7 +30,7 @@ def with_room(array: _Array, used: int, needed: int, limit: int, axes: int = 1) 
     if needed <= len(array):
         return array
     # An odd multiple of eight keeps rows from sharing cache sets.
-    capacity = max(needed, min(limit, (2 * needed) // 16 * 16 + 8))
+    capacity = max(needed, min(limit, (3 * needed) // 32 * 16 + 24))
     larger: Any = np.empty((capacity,) * axes + array.shape[axes:], array.dtype)
     kept = (slice(used),) * axes
     larger[kept] = array[kept]

@@ -45,5 +45,8 @@ def kernel(function: _Function) -> _Function:
 
 
 def subroutine(function: _Function) -> _Function:
-    """Compile a function that only kernels call. It is cached as part of them."""
-    return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Compile a function that only kernels call. It is cached as part of them.
+
+    It may not allocate or return arrays, which spares it the counting of references.
+    """
+    return cast(_Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))

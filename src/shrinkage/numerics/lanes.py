@@ -71,6 +71,25 @@ def store(_: Any, block: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Ask for matrix[row, column] to be cached. A place outside the matrix is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        start = builder.mul(arguments[1], builder.extract_value(array.shape, 1))
+        pointer = builder.gep(array.data, [builder.add(start, arguments[2])])
+        hint = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX]),
+            "llvm.prefetch.p0",
+        )
+        builder.call(hint, [pointer, _INDEX(0), _INDEX(3), _INDEX(1)])
+        return context.get_dummy_value()
+
+    return (types.void(matrix, types.intp, types.intp), generate) if _is_block(matrix) else None
+
+
+@intrinsic
 def splat(_: Any, value: Any) -> Any:
     """`value` in every lane."""
 
