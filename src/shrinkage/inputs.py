@@ -132,7 +132,7 @@ def vector(values: Any, what: str, length: int, unit: str) -> Floats:
 
 
 def non_negative(array: Floats, what: str) -> Floats:
-    if not (array.min() >= 0 and array.max() < math.inf):
+    if not (array[array.argmin()] >= 0 and array[array.argmax()] < math.inf):
         require_finite(array, what)
         first = int((array < 0).argmax())
         raise InputError(f"{what} has {array[first]} at position {first}. Use values of 0 or more.")

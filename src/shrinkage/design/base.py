@@ -12,7 +12,7 @@ from shrinkage.design.gathered import DenseGathered, Gathered
 from shrinkage.errors import InputError
 from shrinkage.inputs import Names, column_label, require_finite
 from shrinkage.numerics.arrays import EPS, Floats, Indices, read_only, spans
-from shrinkage.numerics.lanes import LANES, padded
+from shrinkage.numerics.lanes import LANES, empty_block, padded
 from shrinkage.numerics.threads import (
     SECONDS_PER_ENTRY,
     SECONDS_PER_FLOP,
@@ -109,8 +109,8 @@ class Design(ABC):
         """Z[rows, columns], dense."""
 
     @abstractmethod
-    def _correlate_lanes(self, block: Floats) -> Floats:
-        """Zᵀ·block for exactly eight vectors."""
+    def correlate_lanes(self, block: Floats, out: Floats) -> None:
+        """out = Zᵀ·block, for exactly eight vectors."""
 
     @property
     def response(self) -> Floats:
@@ -139,7 +139,9 @@ class Design(ABC):
         count = vectors.shape[1]
         if count <= LANES:
             stop_if_cancelled()
-            return self._correlate_lanes(padded(vectors))[:, :count]
+            out = empty_block(self.n_columns)
+            self.correlate_lanes(padded(vectors), out)
+            return out[:, :count]
         return np.hstack([self.correlate(vectors[:, span]) for span in spans(count, LANES)])
 
     def times(self, columns: Indices, coefs: Floats, rows: Indices | None = None) -> Floats:

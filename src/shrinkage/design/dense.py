@@ -7,7 +7,7 @@ import numpy as np
 from shrinkage.design import dense_kernels as kernels
 from shrinkage.design.base import Design, Setup
 from shrinkage.numerics.arrays import Floats, Indices, read_only
-from shrinkage.numerics.lanes import empty_block
+from shrinkage.numerics.lanes import weighted_block
 from shrinkage.numerics.threads import parallel_spans
 
 if TYPE_CHECKING:
@@ -50,10 +50,9 @@ class DenseDesign(Design):
         kernels.gather(self._storage, self._by_columns, rows, columns, *scaling, out)
         return out.T if self._by_columns else out
 
-    def _correlate_lanes(self, block: Floats) -> Floats:
+    def correlate_lanes(self, block: Floats, out: Floats) -> None:
         multiply = kernels.correlate_by_columns if self._by_columns else kernels.correlate_by_rows
-        weighted = np.multiply(block, self.root_shares[:, None], out=empty_block(self.n_rows))
-        out = empty_block(self.n_columns)
+        weighted, _ = weighted_block(block, self.root_shares)
         parallel_spans(
             lambda span: multiply(
                 self._storage, span.start, span.stop, self.center, self.multipliers, weighted, out
@@ -61,4 +60,3 @@ class DenseDesign(Design):
             self.n_columns,
             self.pass_seconds,
         )
-        return out

@@ -1,15 +1,22 @@
-"""Passes over a dense X, stored by columns or by rows. Centres are subtracted before multiplying.
-
-The products stream four distant parts of the matrix at once, and prefetch for each in turn.
-"""
+"""Passes over a dense X, stored by columns or by rows. Centres are subtracted before multiplying."""
 
 import numpy as np
+from numba import carray
 
 from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.jit import kernel
-from shrinkage.numerics.lanes import add_product, load, prefetch, splat, store
+from shrinkage.numerics.lanes import (
+    LANES,
+    TILE,
+    add_product,
+    load,
+    prefetch,
+    splat,
+    store,
+    tile_memory,
+)
 
-_AHEAD = 400  # Entries between a prefetch and its use.
+_AHEAD = 256  # Entries between a prefetch and its use.
 
 
 @kernel
@@ -67,21 +74,20 @@ def correlate_by_columns(
     out: Floats,
 ) -> None:
     """out[j] = scale[j]·(X[:, j] − center[j])ᵀ·block, on eight lanes."""
-    quarter, last = (stop - start + 3) // 4, stop - 1
-    for j in range(start, start + quarter):
-        k, m, n = min(j + quarter, last), min(j + 2 * quarter, last), min(j + 3 * quarter, last)
-        a = b = c = d = splat(0.0)
+    sums = carray(tile_memory(), (TILE, LANES))
+    for first in range(start, stop, TILE):
+        for t in range(TILE):
+            store(sums, t, splat(0.0))
         for i in range(np.uintp(len(block))):
-            prefetch(columns, j + (np.intp(i) & 3) * quarter, np.intp(i) + _AHEAD)
+            prefetch(columns, first + TILE, np.intp(i) * TILE + _AHEAD)
             factor = load(block, i)
-            a = add_product(a, splat(columns[j, i]) - splat(center[j]), factor)
-            b = add_product(b, splat(columns[k, i]) - splat(center[k]), factor)
-            c = add_product(c, splat(columns[m, i]) - splat(center[m]), factor)
-            d = add_product(d, splat(columns[n, i]) - splat(center[n]), factor)
-        store(out, j, a * splat(scale[j]))
-        store(out, k, b * splat(scale[k]))
-        store(out, m, c * splat(scale[m]))
-        store(out, n, d * splat(scale[n]))
+            for t in range(TILE):
+                j = np.uintp(min(first + t, stop - 1))  # The last tile repeats a column.
+                centred = splat(columns[j, i]) - splat(center[j])
+                store(sums, t, add_product(load(sums, t), centred, factor))
+        for t in range(TILE):
+            j = np.uintp(min(first + t, stop - 1))
+            store(out, j, load(sums, t) * splat(scale[j]))
 
 
 @kernel
@@ -89,25 +95,25 @@ def correlate_by_rows(
     rows: Floats, start: int, stop: int, center: Floats, scale: Floats, block: Floats, out: Floats
 ) -> None:
     """As `correlate_by_columns`."""
-    quarter, last, zero = (len(rows) + 3) // 4, len(rows) - 1, splat(0.0)
+    factors = carray(tile_memory(), (TILE, LANES))
+    stride, zero = (len(rows) + TILE - 1) // TILE, splat(0.0)
     for left in range(start, stop, 8192):  # The sums of this many columns stay in cache.
         right = min(left + 8192, stop)
         for j in range(left, right):
             store(out, j, zero)
-        for i in range(quarter):
-            k, m, n = i + quarter, i + 2 * quarter, i + 3 * quarter
-            a = load(block, i)
-            b = load(block, k) if k <= last else zero
-            c = load(block, m) if m <= last else zero
-            d = load(block, n) if n <= last else zero
-            k, m, n = min(k, last), min(m, last), min(n, last)
+        for first in range(stride):
+            for t in range(TILE):
+                row = first + t * stride
+                store(factors, t, load(block, row) if row < len(rows) else zero)
             for column in range(np.uintp(left), np.uintp(right)):
-                prefetch(rows, i + (np.intp(column) & 3) * quarter, np.intp(column) + _AHEAD)
-                shift = splat(center[column])
-                total = add_product(load(out, column), splat(rows[i, column]) - shift, a)
-                total = add_product(total, splat(rows[k, column]) - shift, b)
-                total = add_product(total, splat(rows[m, column]) - shift, c)
-                store(out, column, add_product(total, splat(rows[n, column]) - shift, d))
+                ahead = first + (np.intp(column) & (TILE - 1)) * stride
+                prefetch(rows, ahead, np.intp(column) + _AHEAD)
+                total = load(out, column)
+                for t in range(TILE):
+                    i = np.uintp(min(first + t * stride, len(rows) - 1))
+                    centred = splat(rows[i, column]) - splat(center[column])
+                    total = add_product(total, centred, load(factors, t))
+                store(out, column, total)
         for j in range(left, right):
             store(out, j, load(out, j) * splat(scale[j]))
 

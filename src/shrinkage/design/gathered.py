@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shrinkage.numerics.arrays import Floats, Indices, with_room
+from shrinkage.design.dense_kernels import correlate_by_rows
+from shrinkage.numerics.arrays import Floats, Indices, read_only, with_room
+from shrinkage.numerics.lanes import empty_block, padded
 from shrinkage.numerics.threads import SECONDS_PER_ENTRY, SECONDS_PER_FLOP, parallel_spans
 
 
@@ -32,8 +34,8 @@ class Gathered(ABC):
         """WᵀW·coefs, for up to eight vectors."""
 
     @abstractmethod
-    def gram_rows(self, start: int) -> Floats:
-        """W[:, start:]ᵀW"""
+    def gram_columns(self, start: int, out: Floats) -> None:
+        """out = WᵀW[:, start:]"""
 
     @abstractmethod
     def transposed(self) -> Floats:
@@ -47,6 +49,7 @@ class DenseGathered(Gathered):
         super().__init__()
         self._block, self._rows, self._limit = block, np.arange(n_rows), n_columns
         self._copies = np.empty((0, n_rows))
+        self._as_is = np.zeros(n_rows), np.ones(n_rows)  # No centring and no scaling.
 
     def extend(self, columns: Indices) -> None:
         start, stop = len(self.columns), len(self.columns) + len(columns)
@@ -62,23 +65,29 @@ class DenseGathered(Gathered):
         return self._copies[: len(self.columns)]
 
     def times(self, coefs: Floats) -> Floats:
-        copies = self.transposed()
-        first, *others = parallel_spans(
-            lambda span: copies[span].T @ coefs[span], len(copies), self.pass_seconds
+        copies, block, out = (
+            read_only(self.transposed()),
+            padded(coefs),
+            empty_block(len(self._rows)),
         )
-        return sum(others, first)
+        parallel_spans(
+            lambda span: correlate_by_rows(copies, span.start, span.stop, *self._as_is, block, out),
+            len(out),
+            self.pass_seconds,
+        )
+        return out[:, : coefs.shape[1]]
 
     def gram_times(self, coefs: Floats) -> Floats:
-        return self._correlate(self.times(coefs), self.pass_seconds)
+        out = np.empty_like(coefs)
+        self._correlate(self.times(coefs), out, self.pass_seconds)
+        return out
 
-    def gram_rows(self, start: int) -> Floats:
+    def gram_columns(self, start: int, out: Floats) -> None:
         new = self.transposed()[start:]
-        return self._correlate(new.T, 2 * new.size * len(self.columns) * SECONDS_PER_FLOP).T
+        self._correlate(new.T, out, 2 * new.size * len(out) * SECONDS_PER_FLOP)
 
-    def _correlate(self, vectors: Floats, seconds: float) -> Floats:
+    def _correlate(self, vectors: Floats, out: Floats, seconds: float) -> None:
         copies = self.transposed()
-        out = np.empty((len(copies), vectors.shape[1]))
         parallel_spans(
             lambda span: np.matmul(copies[span], vectors, out=out[span]), len(out), seconds
         )
-        return out

@@ -115,8 +115,8 @@ class MomentsDesign(Design):
         rescaling = ratio(self.multipliers[columns], self._whole.multipliers[columns])
         return self._square_root()[np.ix_(rows, columns)] * rescaling
 
-    def _correlate_lanes(self, block: Floats) -> Floats:
-        return self.block(self.rows, self.columns).T @ block
+    def correlate_lanes(self, block: Floats, out: Floats) -> None:
+        out[:] = self.block(self.rows, self.columns).T @ block
 
     def rounding(self) -> Floats:
         return 4 * np.sqrt(EPS) * self.norms

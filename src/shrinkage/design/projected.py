@@ -27,8 +27,8 @@ class ProjectedDesign(Design):
     def block(self, rows: Indices, columns: Indices) -> Floats:
         return self._design.block(rows, columns) - self._basis[rows] @ self._overlap[:, columns]
 
-    def _correlate_lanes(self, block: Floats) -> Floats:
-        return self._design.correlate(self._project(block))
+    def correlate_lanes(self, block: Floats, out: Floats) -> None:
+        self._design.correlate_lanes(self._project(block), out)
 
     def times(self, columns: Indices, coefs: Floats, rows: Indices | None = None) -> Floats:
         chosen = np.arange(self.n_rows) if rows is None else rows

@@ -10,7 +10,7 @@ from shrinkage.design.base import Design, Setup
 from shrinkage.design.gathered import Gathered
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices, read_only, spans
-from shrinkage.numerics.lanes import LANES, empty_block, padded
+from shrinkage.numerics.lanes import LANES, empty_block, padded, weighted_block
 from shrinkage.numerics.threads import (
     SECONDS_PER_ENTRY,
     SECONDS_PER_FLOP,
@@ -92,11 +92,10 @@ class SparseDesign(Design):
         out *= self.root_shares[rows, None]
         return out
 
-    def _correlate_lanes(self, block: Floats, columns: Indices | None = None) -> Floats:
+    def correlate_lanes(self, block: Floats, out: Floats, columns: Indices | None = None) -> None:
         ends = self._csc.starts[1:] if columns is None else self._entry_counts(columns).cumsum()
         chosen = self.columns if columns is None else columns
-        weighted, out = empty_block(self.n_rows), empty_block(len(chosen))
-        sums = kernels.weigh(block, self.root_shares, weighted)
+        weighted, sums = weighted_block(block, self.root_shares)
         scaling = self._center, self.multipliers
         self._split(
             lambda span: kernels.correlate(
@@ -104,7 +103,6 @@ class SparseDesign(Design):
             ),
             ends,
         )
-        return out
 
     def times(self, columns: Indices, coefs: Floats, rows: Indices | None = None) -> Floats:
         count = coefs.shape[1]
@@ -178,11 +176,12 @@ class _SparseGathered(Gathered):
         return self._design.times(self.columns, coefs)
 
     def gram_times(self, coefs: Floats) -> Floats:
-        fitted = self.times(padded(coefs))
-        return self._design._correlate_lanes(fitted, self.columns)[:, : coefs.shape[1]]
+        out = empty_block(len(self.columns))
+        self._design.correlate_lanes(self.times(padded(coefs)), out, self.columns)
+        return out[:, : coefs.shape[1]]
 
-    def gram_rows(self, start: int) -> Floats:
-        return self._design._gram_block(self.columns, self.columns[start:]).T
+    def gram_columns(self, start: int, out: Floats) -> None:
+        out[:] = self._design._gram_block(self.columns, self.columns[start:])
 
     def transposed(self) -> Floats:
         return self._design.block(np.arange(self._design.n_rows), self.columns).T

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.jit import kernel
-from shrinkage.numerics.lanes import LANES, add_product, load, splat, store
+from shrinkage.numerics.lanes import add_product, load, splat, store
 
 
 class Csc(NamedTuple):
@@ -44,18 +44,6 @@ def column_sums(
             second += weighted * deviation
             mixed += weighted * y[rows[entry]]
         out[0, j], out[1, j], out[2, j], out[3, j] = origin, first, second, mixed
-
-
-@kernel
-def weigh(block: Floats, root_shares: Floats, out: Floats) -> Floats:
-    """out = root_shares·block. Returns its column sums."""
-    total, sums = splat(0.0), np.empty((1, LANES))
-    for i in range(len(block)):
-        weighted = load(block, i) * splat(root_shares[i])
-        store(out, i, weighted)
-        total = total + weighted
-    store(sums, 0, total)
-    return sums
 
 
 @kernel

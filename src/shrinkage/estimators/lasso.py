@@ -63,7 +63,7 @@ class _AtOnePenalty(_Penalised):
         designs = self._designs(X, y, sample_weight, self.standardize)
         paths, rounds = zip(*(solve_counting_rounds(d, **options) for d in designs), strict=True)
         self._adopt_with_gaps([path[0] for path in paths], designs)
-        self.n_iter_ = self._per_target([max(count, 1) for count in rounds])
+        self.n_iter_ = self._per_target([max(int(count[0]), 1) for count in rounds])
         warn_if_stopped([path.evidence for path in paths], ConvergenceWarning)
         return self
 

@@ -92,7 +92,7 @@ class Ridge(_RidgeOptions):
                 lasso.solve_counting_rounds(design, alphas=alpha / design.total_weight, **options)
                 for design, alpha in zip(designs, alphas, strict=True)
             ]
-            paths, rounds = [path for path, _ in solved], max(count for _, count in solved)
+            paths, rounds = [path for path, _ in solved], max(int(count[0]) for _, count in solved)
         else:
             problem = RidgeProblem(designs, alphas[:, 0], **options)
             paths = [problem.path(target, alpha) for target, alpha in enumerate(alphas)]

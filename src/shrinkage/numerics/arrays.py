@@ -12,6 +12,10 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 
 EPS = 2.0**-52
 
+# glibc recycles freed blocks only up to the size of the largest it has seen freed (32 MB at most).
+# Until then, page faults on fresh memory take a third of a mid-sized fit. This block is not touched.
+np.empty(30 * 2**20, np.uint8)
+
 
 def read_only(array: _Array) -> _Array:
     """A view that cannot be written to."""

@@ -49,4 +49,7 @@ def subroutine(function: _Function) -> _Function:
 
     It may not allocate or return arrays, which spares it the counting of references.
     """
-    return cast(_Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+    return cast(
+        _Function,
+        numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function),
+    )

@@ -10,14 +10,17 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from shrinkage.numerics.arrays import Floats
+from shrinkage.numerics.jit import kernel
 
 LANES = 8
+# How many running sums of eight lanes the processor can keep in registers.
+TILE = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 Lanes: TypeAlias = Any
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -71,6 +74,17 @@ def store(_: Any, block: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
+def tile_memory(_: Any) -> Any:
+    """Stack memory for a (TILE, 8) block. Under unrolled loops, LLVM turns it into registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        memory = cgutils.alloca_once(builder, ir.ArrayType(_VECTOR, TILE))
+        return builder.bitcast(memory, ir.DoubleType().as_pointer())
+
+    return types.CPointer(types.float64)(), generate
+
+
+@intrinsic
 def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Ask for matrix[row, column] to be cached. A place outside the matrix is harmless."""
 
@@ -114,18 +128,13 @@ def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def largest(_: Any, value: Any) -> Any:
-    """The largest lane."""
-
+def any_positive(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        reduce = cgutils.get_or_insert_function(
-            builder.module,
-            ir.FunctionType(ir.DoubleType(), [_VECTOR]),
-            f"llvm.vector.reduce.fmax.v{LANES}f64",
-        )
-        return builder.call(reduce, arguments, fastmath=("nnan", "nsz"))
+        mask = builder.fcmp_ordered(">", arguments[0], _VECTOR(None))
+        bits = builder.bitcast(mask, ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
 
-    return types.float64(_lanes), generate
+    return types.boolean(_lanes), generate
 
 
 def _lanewise(instruction: Callable[..., Any]) -> Any:
@@ -153,11 +162,24 @@ _define_operator(operator.mul, ir.IRBuilder.fmul)
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
+@kernel
 def empty_block(length: int) -> Floats:
     """A (length, 8) block whose rows each fill one cache line."""
     memory = np.empty((length + 1) * LANES)
-    skip = -memory.ctypes.data // 8 % LANES
+    skip = -(np.intp(memory.ctypes.data) // 8) % LANES
     return memory[skip : skip + length * LANES].reshape(length, LANES)
+
+
+@kernel
+def weighted_block(block: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each row of `block` times its weight, and the sum of those rows."""
+    out, sums, total = empty_block(len(block)), np.empty((1, LANES)), splat(0.0)
+    for i in range(len(block)):
+        weighted = load(block, i) * splat(weights[i])
+        store(out, i, weighted)
+        total = total + weighted
+    store(sums, 0, total)
+    return out, sums
 
 
 def padded(vectors: Floats) -> Floats:

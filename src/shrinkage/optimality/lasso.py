@@ -45,14 +45,19 @@ class Penalty(NamedTuple):
         return Penalty(self.l1, self.l2, self.factors[columns], self.positive)
 
 
-class Measures(NamedTuple):
-    """One value a step. The gap and the objective are over the empty model's objective."""
+class Measures:
+    """One column a step. The gap and the objective are over the empty model's objective."""
 
-    loss: Floats  # ‖θ‖²
-    floor: Floats
-    gap: Floats
-    kkt: Floats
-    objective: Floats
+    ROWS = 5
+
+    def __init__(self, table: Floats) -> None:
+        self.table = table
+
+    loss = property(lambda self: self.table[0], doc="‖θ‖²")
+    floor = property(lambda self: self.table[1], doc="The rounding of g, for a column of length 1")
+    gap = property(lambda self: self.table[2])
+    kkt = property(lambda self: self.table[3])
+    objective = property(lambda self: self.table[4])
 
     def proved(self, tol: float) -> Flags:
         return is_proved(self.gap, self.kkt, tol)
@@ -144,7 +149,7 @@ def measure_residual(
     """
     out = _loss_and_floor(coefs, gradients, norms, correlations, null_loss)
     _measure(coefs, gradients, norms, *penalty, null_loss, 0.0, out)
-    return Measures(*out)
+    return Measures(out)
 
 
 def measure_dual_point(
@@ -154,7 +159,7 @@ def measure_dual_point(
 
     The floor then follows ‖θ‖ and not the coefficients, which may be many times longer.
     """
-    out = np.empty((5, 1))
+    out = np.empty((Measures.ROWS, 1))
     loss = float(theta @ theta)
     out[0], out[1] = loss, (floor := ROUNDING * math.sqrt(loss))
     mismatch = ROUNDING * (math.sqrt(design.null_loss) + np.abs(coef) @ design.norms)
@@ -177,7 +182,7 @@ def measure_dual_point(
         gradient = design.correlate(theta[:, None] - design.times(loose, fit[:, None]))[:, 0].copy()
         mismatch += float(np.linalg.norm(inside))
     _measure(coef[None], gradient[None], design.norms, *penalty, design.null_loss, mismatch, out)
-    return Measures(*out)
+    return Measures(out)
 
 
 def loose_columns(design: Design, penalty: Penalty, floors: Floats) -> Indices:

@@ -175,7 +175,7 @@ def warn_if_stopped(
     evidence: Sequence[Evidence], category: type[Warning] = ConvergenceWarning
 ) -> None:
     """One warning for all the steps that are not proved, attributed to the user's call."""
-    if all(part.status.max() != STOPPED for part in evidence):
+    if not any(STOPPED in part.status.tobytes() for part in evidence):
         return
     gaps = np.concatenate([part.gap[part.status == STOPPED] for part in evidence])
     warnings.warn(

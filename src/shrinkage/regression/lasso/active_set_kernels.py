@@ -106,14 +106,17 @@ def _choose_entering(
 @subroutine
 def _admit(
     gram: Floats, upper: Floats, order: Indices, size: int, state: _State, entering: Indices,
-    block: Floats,
+    balanced: bool, block: Floats,
 ) -> int:  # fmt: skip
-    """Activate violators. The worst always enters, and enters alone if it is dependent."""
+    """Activate violators. A dependent one enters only as the worst, alone, from a balanced point.
+
+    From any other point, its violation may only mirror the imbalance of the active columns.
+    """
     start = size
     for first in range(0, len(entering), LANES):
-        batch = entering[first : first + LANES]
-        size = cholesky.append(upper, order, size, gram, state.ridge, batch, first == 0, block)
-        if cholesky.is_weak(upper, order, start, gram, state.ridge):
+        batch, forced = entering[first : first + LANES], balanced and first == 0
+        size = cholesky.append(upper, order, size, gram, state.ridge, batch, forced, block)
+        if forced and cholesky.is_weak(upper, order, start, gram, state.ridge):
             break
     for j in order[start:size]:
         state.signs[j] = np.sign(state.gradient[j])
@@ -212,6 +215,21 @@ def _unfactored(order: Indices, size: int, state: _State, queue: Indices) -> tup
     return kept, queued
 
 
+@subroutine
+def _extrapolate(earlier: Floats, l1: Floats, state: _State) -> bool:
+    """If the last two steps share their signs, go on along their line. That often needs no solve."""
+    steady = 0 < l1[1] - l1[2] < 2 * (l1[0] - l1[1])
+    for j in range(len(earlier)):
+        steady &= (earlier[j] == 0) == (state.shift[j] == 0)
+    if not steady:
+        return False
+    reach = (l1[1] - l1[2]) / (l1[0] - l1[1])
+    for j in range(len(earlier)):
+        guess = state.shift[j] + reach * (state.shift[j] - earlier[j])
+        state.shift[j] = guess if guess * state.signs[j] > 0 else state.shift[j]
+    return True
+
+
 @kernel
 def solve_steps(
     gram: Floats,
@@ -267,7 +285,9 @@ def solve_steps(
                 else:  # It depends on the others. If it matters, it will enter again.
                     shift[j], state.signs[j], stale = -anchor[j], 0.0, True
 
-        queued, fruitless = 0, -1
+        predicted = step >= 2 and not rounds[step] and not l2[step]
+        predicted = predicted and _extrapolate(shifts[step - 2], l1[step - 2 : step + 1], state)
+        queued, fruitless, stale = 0, -1, stale or predicted
         while True:
             if stale:
                 floor = ROUNDING * (slope_length + _refresh_gradient(gram, slope, state, moved))
@@ -288,7 +308,7 @@ def solve_steps(
                 break
             if work > _WORK_PER_CALL or size + queued > len(upper):
                 return step, size, factored_l2, size + queued
-            size = _admit(gram, upper, order, size, state, queue[:queued], block)
+            size = _admit(gram, upper, order, size, state, queue[:queued], balanced, block)
             bold = rounds[step] < _BOLD_ROUNDS
             bold &= size > 0 and not cholesky.is_weak(upper, order, size - 1, gram, state.ridge)
             size, solves = _descend(gram, upper, order, size, state, bold)

@@ -41,7 +41,7 @@ class Methods:
         by_factor, by_rows = self._factor_seconds(penalty, active), self._row_seconds(penalty)
         product = self._product_seconds()
         if self._expected_products * product < min(by_factor, by_rows):
-            starts = start + np.outer(start_l1 - penalty.l1, trend)
+            starts = start + np.outer(min(start_l1, 2 * penalty.l1[0]) - penalty.l1, trend)
             starts[starts * start <= 0] = 0.0
             # How fast it converges is unknown, so it may spend what the exact methods would.
             budget = min(2 * min(by_factor, by_rows) / product, _MOST_PRODUCTS)

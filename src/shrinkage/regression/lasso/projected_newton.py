@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkage.numerics.arrays import Floats, column_dots, ratio
 from shrinkage.numerics.conjugate_gradients import conjugate_gradients
+from shrinkage.optimality import is_proved
 from shrinkage.optimality.lasso import Penalty, measure_residual
 from shrinkage.regression.lasso.active_set import Solved
 from shrinkage.regression.lasso.working_set import WorkingSet
@@ -42,7 +43,7 @@ def projected_newton(
             working.norms, working.correlations, working.design.null_loss, penalty,
         )  # fmt: skip
         # A margin, as the final check recomputes the gradient and may round otherwise.
-        unfinished = ~measures._replace(gap=2 * measures.gap, kkt=2 * measures.kkt).proved(tol)
+        unfinished = ~is_proved(2 * measures.gap, 2 * measures.kkt, tol)
         if not unfinished.any() or products > budget or rounds >= max_rounds:
             break
         rounds += 1

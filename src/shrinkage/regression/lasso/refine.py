@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.numerics.arrays import Floats
+from shrinkage.numerics.lanes import padded
 from shrinkage.optimality.lasso import Measures, Penalty, measure_dual_point
 from shrinkage.regression.lasso.methods import Methods
+from shrinkage.regression.lasso.screening import Screening
 from shrinkage.regression.lasso.working_set import WorkingSet
 
 _ATTEMPTS = 12
@@ -35,6 +37,7 @@ def refine(
 ) -> Refined:
     """The best of `coef` and its refinements, for a penalty of one step."""
     design = working.design
+    coef = working.widened(coef)
     used = np.flatnonzero(coef)
     theta = design.residuals(working.columns[used], coef[used, None])[:, 0]
     best: Refined | None = None
@@ -49,11 +52,8 @@ def refine(
         if proved or only_measure:
             break
         if not working.complete:
-            _, violators = working.screen(gradient, penalty, measures.floor)
-            most = len(used) + 32
-            working.add_likely(
-                violators, gradient, penalty.l1, penalty.l1[0], penalty.positive, most
-            )
+            screening = Screening(working, padded(gradient), penalty, measures.floor, penalty.l1[0])
+            screening.admit(len(used) + 32)
             coef = working.widened(coef)
         if not methods.can_factor:
             break
