@@ -45,7 +45,7 @@ def term_matrix(random, rows, columns, entries):
 
 
 def planted(random, X, signals, candidates=None):
-    """X and a response with Gaussian coefficients, whose signal has 3 times the noise's variance."""
+    """X, and a response with Gaussian coefficients at a signal-to-noise ratio of 3."""
     chosen = random.choice(candidates or X.shape[1], signals, replace=False)
     clean = X[:, chosen] @ random.standard_normal(signals)
     return X, clean + random.normal(scale=clean.std() / np.sqrt(3), size=len(clean))

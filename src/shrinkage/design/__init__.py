@@ -1,5 +1,7 @@
 """X behind one interface. Solvers see a `Design`, and never the storage."""
 
+import functools
+import operator
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,10 @@ from shrinkage.design.dense import DenseDesign
 from shrinkage.design.precomputed import Moments, MomentsDesign
 from shrinkage.design.sparse import SparseDesign
 from shrinkage.errors import InputError
-from shrinkage.numerics.arrays import Floats
+from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.threads import serial_blas
 
-__all__ = ["Design", "Moments", "Setup", "make_design", "moments", "reweighted"]
+__all__ = ["Design", "Moments", "Setup", "make_design", "moments", "moments_of_rows", "reweighted"]
 
 
 def make_design(
@@ -42,6 +44,17 @@ def reweighted(
     """The same X and y under other weights, whose `moments` may be known already."""
     kind: Any = type(design)
     return kind(design.X, design.y, weights, setup, moments)
+
+
+def moments_of_rows(design: Design, rows: Indices) -> Moments:
+    """The moments of some rows that all have weight."""
+    kind: Any = type(design)
+    setup, weights = Setup(True, False, design.setup.names), design.weights
+    parts = (
+        Moments.of(kind(X, design.y[some], None if weights is None else weights[some], setup))
+        for some, X in design.row_copies(rows)
+    )
+    return functools.reduce(operator.add, parts)
 
 
 @serial_blas

@@ -3,6 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -12,11 +13,11 @@ from shrinkage.design.gathered import DenseGathered, Gathered
 from shrinkage.errors import InputError
 from shrinkage.inputs import Names, column_label, require_finite
 from shrinkage.numerics.arrays import EPS, Floats, Indices, read_only, spans
+from shrinkage.numerics.bands import BLOCK_ENTRIES, gram_of_bands, triangle_of_bands
 from shrinkage.numerics.lanes import LANES, empty_block, padded
 from shrinkage.numerics.threads import (
     SECONDS_PER_ENTRY,
     SECONDS_PER_FLOP,
-    large_call,
     parallel_map,
     stop_if_cancelled,
     thread_count,
@@ -24,8 +25,6 @@ from shrinkage.numerics.threads import (
 
 if TYPE_CHECKING:
     from shrinkage.design.precomputed import Moments
-
-_BLOCK_ENTRIES = 2**19
 
 
 class Setup(NamedTuple):
@@ -148,8 +147,8 @@ class Design(ABC):
         """Z[rows, columns]·coefs"""
         chosen = np.arange(self.n_rows) if rows is None else rows
         out = np.empty((len(chosen), coefs.shape[1]))
-        pieces = spans(len(columns), max(1024, _BLOCK_ENTRIES // max(len(chosen), 1)))
-        bands = spans(len(chosen), max(1024, _BLOCK_ENTRIES // max(len(columns), 1)))
+        pieces = spans(len(columns), max(1024, BLOCK_ENTRIES // max(len(chosen), 1)))
+        bands = spans(len(chosen), max(1024, BLOCK_ENTRIES // max(len(columns), 1)))
         threads = thread_count(len(chosen) * len(columns) * SECONDS_PER_ENTRY)
 
         def fill(band: slice) -> None:
@@ -165,6 +164,10 @@ class Design(ABC):
 
     def residuals(self, columns: Indices, coefs: Floats) -> Floats:
         return self.response[:, None] - self.times(columns, coefs)
+
+    def row_copies(self, rows: Indices) -> Iterator[tuple[Indices, Any]]:
+        """X[rows] in pieces of bounded size, each with its rows."""
+        yield rows, self.X[rows]
 
     def mean_residual(self, coef: Floats) -> float:
         """The best intercept for the user's `coef`. Rounding averages out over the rows."""
@@ -185,14 +188,14 @@ class Design(ABC):
         return self._gram
 
     def _compute_gram(self) -> Floats:
-        columns = self.columns
-        return _sum_of_grams(lambda span: self.block(self.rows[span], columns), self.rows, columns)
+        rows, columns = self.rows, self.columns
+        return gram_of_bands(lambda span: self.block(rows[span], columns), len(rows), len(columns))
 
     def outer_gram(self) -> Floats:
         """ZZᵀ on the rows with weight."""
-        columns = self.columns
-        return _sum_of_grams(
-            lambda span: self.block(self.rows, columns[span]).T, columns, self.rows
+        rows, columns = self.rows, self.columns
+        return gram_of_bands(
+            lambda span: self.block(rows, columns[span]).T, len(columns), len(rows)
         )
 
     def triangular(self, columns: Indices, vectors: Floats) -> Floats:
@@ -201,11 +204,11 @@ class Design(ABC):
         def band(span: slice) -> Floats:
             return np.hstack([self.block(self.rows[span], columns), vectors[self.rows[span]]])
 
-        return _stacked_triangle(band, len(self.rows), len(columns) + vectors.shape[1])
+        return triangle_of_bands(band, len(self.rows), len(columns) + vectors.shape[1])
 
     def outer_triangular(self, columns: Indices) -> Floats:
         """R from the QR factorisation of Z[:, columns]ᵀ, on the rows with weight."""
-        return _stacked_triangle(
+        return triangle_of_bands(
             lambda span: self.block(self.rows, columns[span]).T, len(columns), len(self.rows)
         )
 
@@ -233,48 +236,3 @@ class Design(ABC):
         """The user's coefficients and intercepts for rows of working coefficients."""
         coefs = coefs * self.multipliers[columns]
         return coefs, self.y_center - coefs @ self.center[columns]
-
-
-def _sum_of_grams(band: Any, along: Indices, across: Indices) -> Floats:
-    """Σ BᵀB over the bands B of a matrix with len(along) rows and len(across) columns."""
-    length, width = len(along), len(across)
-    height = max(512, _BLOCK_ENTRIES // width)
-    if length <= height and length * width**2 < 2e7:
-        whole = band(slice(None))
-        return whole.T @ whole
-    wanted = thread_count(length * width**2 * SECONDS_PER_FLOP)
-    # Each thread needs its own sum. When that is too much memory, BLAS splits the work instead.
-    threads = min(wanted, max(1, max(length * width // 12, 2**22) // width**2))
-    bands = spans(length, -(-length // (threads * -(-length // (height * threads)))))
-
-    def add_up(first: int) -> Floats:
-        total, term = np.zeros((width, width)), np.empty((width, width))
-        for span in bands[first::threads]:
-            rows = band(span)
-            large_call(lambda: np.matmul(rows.T, rows, out=term), len(rows) * width**2)  # noqa: B023
-            total += term
-        return total
-
-    total, *others = parallel_map(add_up, range(threads), threads)
-    for other in others:
-        total += other
-    return total
-
-
-def _stacked_triangle(band: Any, length: int, width: int) -> Floats:
-    """R of a tall matrix, from the R of each band stacked on the R so far."""
-    bands = spans(length, max(4 * width, _BLOCK_ENTRIES // width))
-    threads = min(len(bands), thread_count(2 * length * width**2 * SECONDS_PER_FLOP))
-
-    def triangle(*parts: Floats) -> Floats:
-        stacked = np.vstack(parts)
-        return large_call(lambda: np.linalg.qr(stacked, mode="r"), 2 * len(stacked) * width**2)
-
-    def reduce(first: int) -> Floats:
-        upper = np.empty((0, width))
-        for span in bands[first::threads]:
-            upper = triangle(upper, band(span))
-        return upper
-
-    uppers = parallel_map(reduce, range(threads), threads)
-    return uppers[0] if threads == 1 else triangle(*uppers)

@@ -1,13 +1,15 @@
 """A dense X in either order, read in place."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shrinkage.design import dense_kernels as kernels
 from shrinkage.design.base import Design, Setup
-from shrinkage.numerics.arrays import Floats, Indices, read_only
-from shrinkage.numerics.lanes import weighted_block
+from shrinkage.numerics.arrays import Floats, Indices, read_only, spans
+from shrinkage.numerics.bands import BLOCK_ENTRIES, gram_of_bands
+from shrinkage.numerics.lanes import LANES, weighted_block
 from shrinkage.numerics.threads import parallel_spans
 
 if TYPE_CHECKING:
@@ -60,3 +62,54 @@ class DenseDesign(Design):
             self.n_columns,
             self.pass_seconds,
         )
+
+    def row_copies(self, rows: Indices) -> Iterator[tuple[Indices, Any]]:
+        for span in spans(len(rows), max(1024, 4 * BLOCK_ENTRIES // self.n_columns)):
+            part = self._storage.take(rows[span], axis=int(self._by_columns), mode="clip")
+            yield rows[span], part.T if self._by_columns else part
+
+    # Where no mean exceeds its column's spread, centring afterwards loses at most a bit. BLAS can
+    # then read X in place, which saves copying it block by block.
+
+    def _can_centre_afterwards(self) -> bool:
+        large = self.entries > BLOCK_ENTRIES // 4
+        return large and bool((np.abs(self.center) * self.multipliers <= self.norms).all())
+
+    def _compute_gram(self) -> Floats:
+        if self.weights is not None or not self._can_centre_afterwards():
+            return super()._compute_gram()
+        gram = gram_of_bands(self.X.__getitem__, self.n_rows, self.n_columns, copies=False)
+        gram /= self.n_rows
+        if self.setup.fit_intercept:
+            gram -= np.outer(self.center, self.center)
+        gram *= np.outer(self.multipliers, self.multipliers)
+        return gram
+
+    def outer_gram(self) -> Floats:
+        unscaled = self.weights is None and (self.multipliers == 1).all()
+        if not (unscaled and self._can_centre_afterwards()):
+            return super().outer_gram()
+        outer = gram_of_bands(self.X.T.__getitem__, self.n_columns, self.n_rows, copies=False)
+        if self.setup.fit_intercept:
+            outer -= outer.mean(axis=0)
+            outer -= outer.mean(axis=1, keepdims=True)
+        outer /= self.n_rows
+        return outer
+
+    def times(self, columns: Indices, coefs: Floats, rows: Indices | None = None) -> Floats:
+        if (
+            rows is not None
+            or 2 * len(columns) < self.n_columns
+            or not self._can_centre_afterwards()
+        ):
+            return super().times(columns, coefs, rows)
+        scaled = np.zeros((self.n_columns, coefs.shape[1]))
+        scaled[columns] = coefs * self.multipliers[columns, None]
+        out = np.empty((self.n_rows, coefs.shape[1]))
+        seconds = self.pass_seconds * (1 + coefs.shape[1] // LANES)
+        parallel_spans(
+            lambda span: np.matmul(self.X[span], scaled, out=out[span]), len(out), seconds
+        )
+        out -= self.center @ scaled
+        out *= self.root_shares[:, None]
+        return out

@@ -1,4 +1,4 @@
-"""Passes over a dense X, stored by columns or by rows. Centres are subtracted before multiplying."""
+"""Passes over a dense X, stored by columns or by rows. They centre before they multiply."""
 
 import numpy as np
 from numba import carray

@@ -8,7 +8,7 @@ import numpy as np
 from shrinkage.design.base import Design, Setup
 from shrinkage.errors import InputError
 from shrinkage.inputs import Names
-from shrinkage.numerics.arrays import EPS, Floats, Indices, ratio
+from shrinkage.numerics.arrays import EPS, Floats, Indices, column_dots, ratio
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +60,18 @@ class Moments:
 
     def __repr__(self) -> str:
         return f"Moments of {self.n_rows} rows and {len(self.origin) - 1} columns"
+
+    def mean_squared_errors(
+        self, columns: Indices, coefs: Floats, intercepts: Floats
+    ) -> Floats | None:
+        """The error of each row of `coefs` on these rows, or None if under ten digits survive."""
+        used = np.append(columns, len(self.origin) - 1)
+        weights = np.column_stack([-coefs, np.ones(len(coefs))])
+        covariance = self.covariance.take(used, axis=0).take(used, axis=1)
+        bias = weights @ (self.origin + self.offset)[used] - intercepts
+        errors = column_dots(weights.T, covariance @ weights.T) + bias**2
+        rounding = EPS * np.square(np.abs(weights) @ np.sqrt(covariance.diagonal()))
+        return errors if (errors >= 1e10 * rounding).all() else None
 
     def column_sums(self) -> Floats:
         """The input of `statistics.choose_scaling`."""

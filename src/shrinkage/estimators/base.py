@@ -28,6 +28,11 @@ def parameters(estimator: _Class) -> _Class:
     return dataclass(eq=False, repr=False)(estimator)
 
 
+def _is_plain(array: Any, dimensions: int) -> bool:
+    plain = type(array) is np.ndarray and array.dtype == np.float64
+    return plain and array.ndim == dimensions and array.size > 0
+
+
 class LinearEstimator(RegressorMixin, BaseEstimator):
     multi_output: ClassVar[bool] = True
 
@@ -41,11 +46,14 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
         """One design for each column of y."""
         inputs.require_unmasked(X, "X")
         inputs.require_unmasked(y, "y")
-        # The design's own first pass finds NaN and infinity.
-        X, y = validate_data(
-            self, X, y, accept_sparse=True, dtype=np.float64, ensure_all_finite=False,
-            y_numeric=True, multi_output=self.multi_output,
-        )  # fmt: skip
+        # scikit-learn's conversion outlasts a small fit, so input that needs none skips it.
+        if _is_plain(X, 2) and _is_plain(y, 1) and not hasattr(self, "feature_names_in_"):
+            self.n_features_in_ = X.shape[1]
+        else:  # The design's own first pass finds NaN and infinity.
+            X, y = validate_data(
+                self, X, y, accept_sparse=True, dtype=np.float64, ensure_all_finite=False,
+                y_numeric=True, multi_output=self.multi_output,
+            )  # fmt: skip
         first, *others = inputs.real_array(y, "y").reshape(y.shape[0], -1).T
         self._flat_y = y.ndim == 1
         design = make_design(X, first, self.fit_intercept, standardize, sample_weight)

@@ -13,7 +13,7 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 EPS = 2.0**-52
 
 # glibc recycles freed blocks only up to the size of the largest it has seen freed (32 MB at most).
-# Until then, page faults on fresh memory take a third of a mid-sized fit. This block is not touched.
+# Until then, page faults take a third of a mid-sized fit. This one is never touched.
 np.empty(30 * 2**20, np.uint8)
 
 
@@ -34,7 +34,7 @@ def with_room(array: _Array, used: int, needed: int, limit: int, axes: int = 1) 
     if needed <= len(array):
         return array
     # An odd multiple of eight keeps rows from sharing cache sets.
-    capacity = max(needed, min(limit, (3 * needed) // 32 * 16 + 24))
+    capacity = max(needed, min(limit, (3 * needed) // 32 * 16 + 72))
     larger: Any = np.empty((capacity,) * axes + array.shape[axes:], array.dtype)
     kept = (slice(used),) * axes
     larger[kept] = array[kept]

@@ -131,14 +131,34 @@ def remove(upper: Floats, order: Indices, size: int, position: int, carry: Float
 @subroutine
 def solve(upper: Floats, size: int, vector: Floats) -> None:
     """Overwrite `vector` with (UᵀU)⁻¹·vector. Leading zeros cost nothing on the way down."""
-    for i in range(size):
-        if vector[i] != 0.0:
-            value = vector[i] / upper[i, i]
-            vector[i] = value
-            for j in range(np.uintp(i + 1), np.uintp(size)):
-                vector[j] -= value * upper[i, j]
-    for i in range(size - 1, -1, -1):
-        total = 0.0
-        for j in range(np.uintp(i + 1), np.uintp(size)):
-            total += upper[i, j] * vector[j]
-        vector[i] = (vector[i] - total) / upper[i, i]
+    blocked = size - size % 4  # Four rows at a time share each pass over the vector.
+    for first in range(0, size, 4):
+        stop = min(first + 4, size)
+        for i in range(first, stop):
+            vector[i] /= upper[i, i]
+            for below in range(i + 1, stop):
+                vector[below] -= vector[i] * upper[i, below]
+        if first == blocked:
+            break
+        a, b, c, d = vector[first], vector[first + 1], vector[first + 2], vector[first + 3]
+        if a != 0 or b != 0 or c != 0 or d != 0:
+            for j in range(np.uintp(stop), np.uintp(size)):
+                part = a * upper[first, j] + b * upper[first + 1, j]
+                vector[j] -= part + c * upper[first + 2, j] + d * upper[first + 3, j]
+    for first in range(blocked, -1, -4):
+        stop = min(first + 4, size)
+        if first < blocked:
+            a = b = c = d = 0.0
+            for j in range(np.uintp(stop), np.uintp(size)):
+                a += upper[first, j] * vector[j]
+                b += upper[first + 1, j] * vector[j]
+                c += upper[first + 2, j] * vector[j]
+                d += upper[first + 3, j] * vector[j]
+            vector[first] -= a
+            vector[first + 1] -= b
+            vector[first + 2] -= c
+            vector[first + 3] -= d
+        for i in range(stop - 1, first - 1, -1):
+            for after in range(i + 1, stop):
+                vector[i] -= upper[i, after] * vector[after]
+            vector[i] /= upper[i, i]

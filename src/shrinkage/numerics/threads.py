@@ -26,6 +26,7 @@ SECONDS_PER_FLOP = 2e-11
 SECONDS_PER_ENTRY = 3e-10
 _SECONDS_WORTH_A_THREAD = 1.5e-4
 _SECONDS_WORTH_BLAS_THREADS = 1e-2
+_CPUS = os.cpu_count() or 1
 
 
 class _ThreadState(threading.local):
@@ -43,7 +44,7 @@ class _Cores:
 
     def start_afresh(self) -> None:
         self.lock = threading.Lock()
-        self.pool = ThreadPoolExecutor(os.cpu_count() or 1, "shrinkage")
+        self.pool = ThreadPoolExecutor(_CPUS, "shrinkage")
         self.holders = 0
 
     def after_fork(self) -> None:
@@ -101,7 +102,7 @@ def thread_count(seconds: float = float("inf")) -> int:
     """How many threads a job of that length should use. It follows the user's limit on BLAS."""
     if seconds < 2 * _SECONDS_WORTH_A_THREAD or _state.cancelled is not None:
         return 1
-    allowed = min(_cores.original_limits, default=os.cpu_count() or 1)
+    allowed = min(_cores.original_limits, default=_CPUS)
     return int(min(allowed, seconds / _SECONDS_WORTH_A_THREAD))
 
 

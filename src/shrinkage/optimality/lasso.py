@@ -195,7 +195,7 @@ def loose_columns(design: Design, penalty: Penalty, floors: Floats) -> Indices:
 
 
 def loose_columns_are_harmless(design: Design, loose: Indices) -> bool:
-    """Whether a gradient at the rounding floor on these columns proves that they are well fitted."""
+    """Whether a gradient at the rounding floor on these columns proves them well fitted."""
     if len(loose) * min(len(loose), len(design.rows)) > _MOST_LOOSE_ENTRIES:
         return False
     triangle = design.triangular(loose, np.empty((design.n_rows, 0)))

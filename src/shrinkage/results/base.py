@@ -26,7 +26,7 @@ class Table(NamedTuple):
 
 
 def printable(text: str) -> str:
-    """Users' text with control characters spelled out, so that a terminal shows and ignores them."""
+    """Users' text with control characters spelled out, so that no terminal obeys them."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

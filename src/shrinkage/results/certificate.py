@@ -18,7 +18,7 @@ NOT_UNIQUE, UNIQUE, UNKNOWN = 0, 1, -1
 class Certificate:
     """How far a fit can be from the optimum.
 
-    status: "optimal" (proved), "local", "greedy", or "stopped" (a limit or rounding got in the way).
+    status: "optimal" (proved), "local", "greedy", or "stopped" (by a limit, or by rounding).
     gap: the objective minus a proved lower bound, over the empty model's objective.
     kkt: the worst violation of the optimality conditions beyond rounding, over alpha.
     unique: whether no other coefficients do as well, or None if that is unknown.

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.design import Design, Moments, Setup, make_design, reweighted
+from shrinkage.design import Design, Moments, make_design, moments_of_rows, reweighted
 from shrinkage.numerics.arrays import Floats, Indices, ratio, spans
 from shrinkage.numerics.threads import parallel_map, thread_count
 from shrinkage.regression.family import FAMILIES
@@ -38,7 +38,7 @@ class Resampler:
         self._weights = np.ones(design.n_rows) if design.weights is None else design.weights
         self.fold_weights = np.array([self._weights[fold.test].sum() for fold in folds])
         self.evidence: list[Evidence] = []
-        self._moments: list[Moments] | None = None
+        self._moments: list[tuple[Moments, Moments]] = []  # Of training and test rows, by fold.
         if self._can_share_moments():
             self._share_moments()
 
@@ -57,17 +57,15 @@ class Resampler:
         """A fold's training moments are the sum of the other folds', so X is multiplied once."""
         design = self.design
 
-        def of_test_rows(fold: Fold) -> Moments:
-            weights = self._weights - fold.training_weights(self._weights)
-            return Moments.of(reweighted(design, weights, Setup(True, False, design.setup.names)))
-
-        parts = parallel_map(of_test_rows, self._folds, self._threads)
+        tests = [fold.test[design.shares[fold.test] > 0] for fold in self._folds]
+        parts = parallel_map(functools.partial(moments_of_rows, design), tests, self._threads)
         # Sums from each end, because subtracting a fold from the total could cancel.
         heads, tails = parallel_map(
             lambda run: list(itertools.accumulate(run)), [parts, parts[:0:-1]], self._threads
         )
-        middles = parallel_map(sum, list(zip(heads, tails[-2::-1], strict=False)), self._threads)
-        self._moments = [tails[-1], *middles, heads[-2]]  # type: ignore[list-item]
+        pairs = list(zip(heads, tails[-2::-1], strict=False))
+        middles = parallel_map(lambda pair: pair[0] + pair[1], pairs, self._threads)
+        self._moments = list(zip([tails[-1], *middles, heads[-2]], parts, strict=True))
         self.design = reweighted(design, design.weights, design.setup, heads[-1])
 
     def fit_whole(self, options: dict[str, Any]) -> Path:
@@ -88,9 +86,11 @@ class Resampler:
         if self._prepare is not None:
             X = self._prepare(np.flatnonzero(weights))
             design = make_design(X, design.y, *design.setup[:2], design.weights)
-        moments = None if self._moments is None else self._moments[index]
-        path = self._fit(design, weights, options, moments, whole=False)
-        errors = _test_errors(design, path, fold.test)
+        trained, tested = self._moments[index] if self._moments else (None, None)
+        path = self._fit(design, weights, options, trained, whole=False)
+        errors = tested and tested.mean_squared_errors(path.columns, path.values, path.intercepts)
+        if errors is None:
+            errors = _test_errors(design, path, fold.test)
         if whole.alphas is not None:
             return errors
         # Steps are matched by size. A fold that ends sooner stands on its largest model.

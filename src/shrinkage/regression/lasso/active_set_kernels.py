@@ -217,7 +217,7 @@ def _unfactored(order: Indices, size: int, state: _State, queue: Indices) -> tup
 
 @subroutine
 def _extrapolate(earlier: Floats, l1: Floats, state: _State) -> bool:
-    """If the last two steps share their signs, go on along their line. That often needs no solve."""
+    """If the last two steps share their signs, go on along their line. It may need no solve."""
     steady = 0 < l1[1] - l1[2] < 2 * (l1[0] - l1[1])
     for j in range(len(earlier)):
         steady &= (earlier[j] == 0) == (state.shift[j] == 0)
@@ -297,7 +297,7 @@ def solve_steps(
                 for j in queue[:queued]:
                     survivors += state.signs[j] != 0
                 fruitless = 0 if survivors else fruitless + 1
-                quota = min(max(LANES, 2 * survivors), MOST_ENTERING)
+                quota = min(max(LANES, 2 * survivors, size // 16), MOST_ENTERING)
                 queued = _choose_entering(state, labels, positive, floor, quota, queue)
             else:  # Violators mean little until the active columns have met the new penalty.
                 fruitless = 0

@@ -26,7 +26,7 @@ class Methods:
         self._working, self._tol, self._max_rounds = working, tol, max_rounds
         self.active_set = ActiveSet(working, max_rounds)
         self._row_space: RowSpace | None = RowSpace(working, max_rounds)
-        self._expected_products = 40.0
+        self._slowness = 1.0  # Products used, over those expected.
 
     @property
     def can_factor(self) -> bool:
@@ -40,7 +40,8 @@ class Methods:
         active = (np.count_nonzero(start) + self._likely_size(start, penalty)) / 2
         by_factor, by_rows = self._factor_seconds(penalty, active), self._row_seconds(penalty)
         product = self._product_seconds()
-        if self._expected_products * product < min(by_factor, by_rows):
+        expected = self._expected_products(penalty, active)
+        if self._slowness * expected * product < min(by_factor, by_rows):
             starts = start + np.outer(min(start_l1, 2 * penalty.l1[0]) - penalty.l1, trend)
             starts[starts * start <= 0] = 0.0
             # How fast it converges is unknown, so it may spend what the exact methods would.
@@ -48,7 +49,7 @@ class Methods:
             solved, products, ended = projected_newton(
                 working, penalty, starts, self._tol, self._max_rounds, budget
             )
-            self._expected_products = products if ended else 4 * max(products, budget)
+            self._slowness = (products if ended else 4 * max(products, budget)) / expected
             if ended or min(by_factor, by_rows) == math.inf:
                 return solved
         if self._row_space is not None and by_rows < by_factor:
@@ -58,6 +59,13 @@ class Methods:
                 self._row_space = None
                 return self.solve(penalty, start, trend, start_l1)
         return self.active_set.solve(penalty, start)
+
+    def _expected_products(self, penalty: Penalty, active: float) -> float:
+        """Iterations grow as the root of the condition number, taken here for random columns."""
+        working = self._working
+        spread = math.sqrt(active / len(working.design.rows))
+        ridge = penalty.l2[-1] * working.factors.sum() / (working.norms @ working.norms or 1.0)
+        return 18 * math.sqrt(((1 + spread) ** 2 + ridge) / (max(1 - spread, 1e-3) ** 2 + ridge))
 
     def _likely_size(self, start: Floats, penalty: Penalty) -> float:
         if not penalty.l1[-1]:

@@ -18,7 +18,7 @@ from shrinkage.results import Path
 from shrinkage.results.certificate import NOT_UNIQUE, OPTIMAL, STOPPED, UNIQUE, UNKNOWN, Evidence
 
 MOST_FACTORED = 5000
-# A default grid starts and ends this factor beyond the spectrum, where the fit has stopped changing.
+# A default grid starts and ends this factor beyond the spectrum, where fits stop changing.
 _BEYOND = 1e3
 _DEFAULT_ITERATIONS = 20_000
 

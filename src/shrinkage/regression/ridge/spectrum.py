@@ -153,7 +153,7 @@ def gram_spectrum(designs: list[Design], fitted: Floats, any_units: bool) -> Spe
         targets = vectors.T @ np.column_stack([each.correlations[live] for each in designs])
         return ColumnSpectrum(design, values, targets, True, vectors, units)
     outer, fitted = design.outer_gram(), fitted[design.rows]
-    # Lifting the known null vectors above every eigenvalue keeps them apart from other null vectors.
+    # Lifting the known null vectors above every eigenvalue keeps them apart from any others.
     outer += 2 * max(np.linalg.norm(outer), design.norms.max() ** 2) * (fitted @ fitted.T)
     values, vectors = _eigh(outer)
     rest = len(values) - fitted.shape[1]
