@@ -16,6 +16,7 @@ from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats
 
 _SEPARATORS = ",;\t|"
+_TOTAL = r"(?i)^\s*((grand |sub-?)?totals?|sum|mean|average)\s*:?\s*$"
 _MISSING = ("", "na", "n/a", "nan", "null")
 
 
@@ -54,6 +55,10 @@ def read_numeric_table(file: Path, target: str) -> NumericTable:
         raise InputError(
             f"Column {unnamed.max() + 1} of {file} has no name. Name it in the header."
         )
+    if len(unnamed) and (totals := cells[:, 0].str.contains(_TOTAL).arg_true()).len():
+        raise InputError(
+            f"{file}, row {totals[0] + 2}, looks like a total of other rows. Remove it."
+        )
     notes = ["The first column has no name, so it was left out as row labels."] * len(unnamed)
     unusable = ~np.isfinite(values) & named & ~blank.all(axis=1, keepdims=True)
     if unusable.any():
@@ -74,7 +79,7 @@ def _read_cells(file: Path, target: str) -> pl.DataFrame:
     try:
         data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         data = data.lstrip(b"\r\n")
-        header = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").readline()
+        header = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="").readline()
         if not header.strip():
             raise InputError(f"{file} does not start with a line of column names.")
 
@@ -88,7 +93,10 @@ def _read_cells(file: Path, target: str) -> pl.DataFrame:
                 f"{file} starts with {header.strip()[:40]!r}, not with column names. "
                 "Remove any lines above the header."
             )
-        return pl.read_csv(data, has_header=False, separator=separator, infer_schema=False)
+        line_end = "\r" if header.endswith("\r") else "\n"
+        return pl.read_csv(
+            data, has_header=False, separator=separator, eol_char=line_end, infer_schema=False
+        )
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text. Save it as CSV in UTF-8.") from None
     except (OSError, EOFError, zlib.error) as error:
