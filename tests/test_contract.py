@@ -233,12 +233,14 @@ def test_constant_and_zero_columns_change_nothing(family, data, stored, standard
 
 def test_duplicate_columns(family, data, stored):
     X, y = data
-    model = family.fit(stored(np.column_stack([X, X[:, 0]])), y)[-1]
+    plain = family.fit(X, y)[-1]
+    copied = plain.support[0]
+    model = family.fit(stored(np.column_stack([X, X[:, copied]])), y)[-1]
     assert model.certificate.unique is family.strictly_convex
     if family.strictly_convex or family.function is least_squares:
-        assert model.coef[-1] == pytest.approx(model.coef[0])
+        assert model.coef[-1] == pytest.approx(model.coef[copied])
     else:  # The tie goes to the lowest column.
-        assert_allclose(model.coef, np.r_[family.fit(X, y)[-1].coef, 0], atol=1e-9)
+        assert_allclose(model.coef, np.r_[plain.coef, 0], atol=1e-9)
         assert model.coef[-1] == 0
 
 

@@ -99,5 +99,5 @@ def test_default_grids_follow_the_units(small):
     assert shrinkage.RidgeCV().fit(1000 * X, y).alpha_ == pytest.approx(5.6e5, rel=0.15)
     for units in (1e3, 1e6, 1e12):
         fitted = shrinkage.LassoCV().fit(X * [1, 1, 1, units], y)
-        assert_allclose(fitted.coef_[:3], [1, -1, 2], atol=0.5)
+        assert_allclose(fitted.coef_[:3], shrinkage.least_squares(X, y).coef[:3], atol=0.3)
         assert fitted.certificate_.status == "optimal"

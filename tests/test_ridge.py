@@ -36,6 +36,11 @@ def test_fits_and_leave_one_out_equal_explicit_refits(problem, stored):
         assert model.certificate.status == "optimal"
         assert_allclose(model.coef * X.std(axis=0), coef * X.std(axis=0), atol=1e-6)
         assert model.intercept == pytest.approx(intercept, abs=1e-5)
+        alone = shrinkage.Ridge(
+            model.alpha, **{k: v for k, v in options.items() if k != "sample_weight"}
+        )
+        alone.fit(stored(X), y, options.get("sample_weight"))
+        assert_allclose(alone.coef_ * X.std(axis=0), coef * X.std(axis=0), atol=1e-6)
         assert loo_error == pytest.approx(ridge_leave_one_out(X, y, model.alpha, **options), 1e-5)
 
 

@@ -46,9 +46,11 @@ class DenseDesign(Design):
         return sums
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
+        return self._copy(rows, columns, self.center, self.multipliers, self.root_shares)
+
+    def _copy(self, rows: Indices, columns: Indices, *scaling: Floats) -> Floats:
         shape = (len(columns), len(rows)) if self._by_columns else (len(rows), len(columns))
         out = np.empty(shape)
-        scaling = self.center, self.multipliers, self.root_shares
         kernels.gather(self._storage, self._by_columns, rows, columns, *scaling, out)
         return out.T if self._by_columns else out
 
@@ -64,9 +66,9 @@ class DenseDesign(Design):
         )
 
     def row_copies(self, rows: Indices) -> Iterator[tuple[Indices, Any]]:
+        as_is = np.zeros(self.n_columns), np.ones(self.n_columns), np.ones(self.n_rows)
         for span in spans(len(rows), max(1024, 4 * BLOCK_ENTRIES // self.n_columns)):
-            part = self._storage.take(rows[span], axis=int(self._by_columns), mode="clip")
-            yield rows[span], part.T if self._by_columns else part
+            yield rows[span], self._copy(rows[span], self.columns, *as_is)
 
     # Where no mean exceeds its column's spread, centring afterwards loses at most a bit. BLAS can
     # then read X in place, which saves copying it block by block.

@@ -146,6 +146,8 @@ def gather(
             for b in range(len(inner)):
                 target[b] = (source[b] - (shift + shifts[b])) * (factor * factors[b])
         else:
+            following = outer[min(a + 1, len(outer) - 1)]
             for b in range(len(inner)):
+                prefetch(storage, following, inner[b])
                 entry = source[np.uintp(inner[b])]
                 target[b] = (entry - (shift + shifts[b])) * (factor * factors[b])

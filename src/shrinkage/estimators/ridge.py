@@ -94,7 +94,7 @@ class Ridge(_RidgeOptions):
             ]
             paths, rounds = [path for path, _ in solved], max(int(count[0]) for _, count in solved)
         else:
-            problem = RidgeProblem(designs, alphas[:, 0], **options)
+            problem = RidgeProblem(designs, alphas[:, 0], only_fits=True, **options)
             paths = [problem.path(target, alpha) for target, alpha in enumerate(alphas)]
             rounds = problem.rounds
         self._adopt([path[0] for path in paths])
@@ -170,7 +170,9 @@ class RidgeCV(_RidgeOptions):
         def score(fold: Fold) -> tuple[list[Floats], list[Path]]:
             trained = reweighted(design, fold.training_weights(weights), design.setup)
             others = [trained.with_response(each.y) for each in designs[1:]]
-            problem = RidgeProblem([trained, *others], alphas, self.penalty_factor, self.tol)
+            problem = RidgeProblem(
+                [trained, *others], alphas, self.penalty_factor, self.tol, only_fits=True
+            )
             paths = [problem.path(target, alphas) for target in range(len(designs))]
             held_out = design.X[fold.test]
             pairs = zip(designs, paths, strict=True)

@@ -34,7 +34,8 @@ def with_room(array: _Array, used: int, needed: int, limit: int, axes: int = 1) 
     if needed <= len(array):
         return array
     # An odd multiple of eight keeps rows from sharing cache sets.
-    capacity = max(needed, min(limit, (3 * needed) // 32 * 16 + 72))
+    roomy = needed + max(min(needed + 64, 384), needed // 6)
+    capacity = max(needed, min(limit, roomy // 16 * 16 + 8))
     larger: Any = np.empty((capacity,) * axes + array.shape[axes:], array.dtype)
     kept = (slice(used),) * axes
     larger[kept] = array[kept]

@@ -25,7 +25,7 @@ _Arguments = ParamSpec("_Arguments")
 SECONDS_PER_FLOP = 2e-11
 SECONDS_PER_ENTRY = 3e-10
 _SECONDS_WORTH_A_THREAD = 1.5e-4
-_SECONDS_WORTH_BLAS_THREADS = 1e-2
+_SECONDS_WORTH_BLAS_THREADS = 0.1  # They then spin for about this long, in our threads' way.
 _CPUS = os.cpu_count() or 1
 
 

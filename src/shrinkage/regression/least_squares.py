@@ -44,7 +44,7 @@ def solve(designs: list[Design], **options: Any) -> tuple[list[LeastSquaresModel
     paths = [problem.path(t, problem.alphas, "least squares") for t in range(len(designs))]
     residual_df = unit_errors = None
     if problem.spectrum is not None and problem.rank is not None:
-        residual_df = design.total_weight - problem.rank - design.setup.fit_intercept
+        residual_df = round(design.total_weight - problem.rank - design.setup.fit_intercept, 10)
         unit_errors = _unit_errors(design, problem.spectrum)
     inference = {"rank": problem.rank, "residual_df": residual_df, "_unit_errors": unit_errors}
     models = []

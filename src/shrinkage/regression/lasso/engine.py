@@ -84,8 +84,10 @@ class Engine:
         source, solved_so_far = np.empty(count, np.intp), 0  # Each step's last row in the batches.
         steps = self._next_steps(penalty, remaining)
         if not working.complete:
-            nothing = Penalty(np.full(self._lanes_used, np.inf), *penalty[1:])
-            self._screen(nothing, np.zeros(self._lanes_used), penalty, steps).admit(most)
+            nothing = penalty._replace(l1=np.full(self._lanes_used, np.inf))
+            overflowed = self._screen(nothing, np.zeros(self._lanes_used), penalty, steps).admit(
+                most
+            )
         while len(remaining):
             self._take_all_if_smaller()
             part = penalty.steps(steps)
@@ -95,10 +97,8 @@ class Engine:
             following = self._next_steps(penalty, remaining)
             if not working.complete:
                 screening = self._screen(part, batch.measures.floor, penalty, following)
-                if (
-                    not screening.clear.all()
-                    and (failed := ~(screening.clear | batch.solved.exhausted)).any()
-                ):
+                failed = ~(screening.clear | batch.solved.exhausted)
+                if retrying := np.count_nonzero(failed) > 0:
                     remaining, resume = (
                         np.concatenate([steps[failed], remaining]),
                         int(failed.argmax()),
@@ -106,8 +106,9 @@ class Engine:
                     following = self._next_steps(penalty, remaining)
                     screening = self._screen(part, batch.measures.floor, penalty, following)
                 if len(remaining):
-                    most = max(most, np.count_nonzero(batch.solved.coefs[resume]) // 2)
-                    most = _LEAST_ADDED if screening.admit(most) else 2 * most
+                    usual = max(_LEAST_ADDED, np.count_nonzero(batch.solved.coefs[resume]) // 2)
+                    most = max(usual, 2 * most if retrying and overflowed else 0)
+                    overflowed = screening.admit(most)
             self._remember(batch.solved.coefs, part.l1, resume)
             steps = following
         steps_solved = self._assemble(batches)

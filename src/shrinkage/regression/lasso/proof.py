@@ -17,7 +17,7 @@ from shrinkage.regression.lasso.engine import Engine, Steps
 from shrinkage.regression.lasso.refine import refine
 from shrinkage.regression.lasso.screening import TIE
 from shrinkage.regression.lasso.working_set import WorkingSet
-from shrinkage.results.certificate import OPTIMAL, STOPPED, UNIQUE, UNKNOWN, Evidence
+from shrinkage.results.certificate import NOT_UNIQUE, OPTIMAL, STOPPED, UNIQUE, UNKNOWN, Evidence
 
 # RSS is first found as a difference of squares. It is recomputed if under eight digits survive.
 _BLURRED = 1e8 / ROUNDING
@@ -31,9 +31,18 @@ def prove(
     (coefs, unique, _, exhausted), measures = steps
     status = np.empty(len(coefs), np.int8)
     status.fill(OPTIMAL)
-    if _beyond_doubt(measures.table, penalty.l1, penalty.factors, design.norms, exhausted, tol):
-        return coefs, measures.loss, Evidence(status, measures.gap, measures.kkt, unique)
+    if not _beyond_doubt(measures.table, penalty.l1, penalty.factors, design.norms, exhausted, tol):
+        coefs, proved = _look_again(engine, penalty, steps, tol)
+        status[~proved], unique[~proved] = STOPPED, UNKNOWN
+    if working.twinned is not None:
+        unique[coefs[:, np.isin(working.columns, working.twinned)].any(axis=1)] = NOT_UNIQUE
+    return coefs, measures.loss, Evidence(status, measures.gap, measures.kkt, unique)
 
+
+def _look_again(engine: Engine, penalty: Penalty, steps: Steps, tol: float) -> tuple[Floats, Flags]:
+    """Refine the doubtful steps, updating `steps`. Returns the coefficients, and what is proved."""
+    working, design = engine.working, engine.working.design
+    (coefs, unique, _, exhausted), measures = steps
     sound = _rounding_is_harmless(working, penalty, measures, tol) & ~exhausted
     proved = measures.proved(tol) & sound
     _forget_uniqueness_hidden_by_rounding(working, penalty, measures, unique)
@@ -56,8 +65,7 @@ def prove(
         used = np.flatnonzero(coefs[blurred].any(axis=0))
         residuals = design.residuals(working.columns[used], coefs[blurred][:, used].T)
         measures.loss[blurred] = np.square(residuals).sum(axis=0)
-    status[~proved], unique[~proved] = STOPPED, UNKNOWN
-    return coefs, measures.loss, Evidence(status, measures.gap, measures.kkt, unique)
+    return working.widened(coefs), proved
 
 
 @kernel

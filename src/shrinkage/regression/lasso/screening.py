@@ -5,7 +5,7 @@ import numpy as np
 from shrinkage.numerics.arrays import Flags, Floats, Indices
 from shrinkage.numerics.jit import kernel
 from shrinkage.numerics.lanes import LANES, any_positive, load, maximum, splat, store
-from shrinkage.optimality.lasso import Penalty
+from shrinkage.optimality.lasso import LOOSE, Penalty
 from shrinkage.regression.lasso.working_set import WorkingSet
 
 # A column this close to its threshold is brought in, so that all ties are inside the working set.
@@ -13,6 +13,7 @@ TIE = 1e-6
 # A column is worth adding when its gradient is expected to reach this share of its threshold.
 _LIKELY = 0.96
 _VIOLATOR = 1e6
+_MANY_TIES = 16
 
 
 class Screening:
@@ -30,14 +31,21 @@ class Screening:
         floors: Floats,
         horizon: float,
     ) -> None:
-        self._working = working
-        self.clear, self._wanted, self._urgency = _screen(
-            gradients, working.design.norms, penalty.factors, working.outside, penalty.positive,
-            penalty.l1, floors, horizon,
-        )  # fmt: skip
+        def look() -> tuple[Flags, Indices, Floats]:
+            return _screen(
+                gradients, working.design.norms, penalty.factors, working.outside,
+                working.set_aside, penalty.positive, penalty.l1, floors, horizon,
+            )  # fmt: skip
+
+        self._working, found = working, look()
+        # With a square term, twins share their weight, so all of them are needed.
+        if working.twinned is None and _has_many_ties(found[2]) and not penalty.l2.any():
+            working.set_twins_aside(penalty.positive)
+            found = look()
+        self.clear, self._wanted, self._urgency = found
 
     def admit(self, most: int) -> bool:
-        """Add violators, then likely entrants, up to about `most`. Returns whether all fitted."""
+        """Add violators, then likely entrants, up to about `most`. Returns whether any are left."""
         wanted, urgency = self._wanted, self._urgency
         surplus = len(wanted) - most
         if surplus > 0:
@@ -48,7 +56,15 @@ class Screening:
             chosen[tied] = np.arange(len(tied)) < most
             wanted = wanted[chosen]
         self._working.add(wanted)
-        return surplus <= 0
+        return surplus > 0
+
+
+def _has_many_ties(urgency: Floats) -> bool:
+    if len(urgency) < _MANY_TIES:
+        return False
+    ranked = np.sort(urgency[:4096])
+    ties = np.count_nonzero(ranked[:-1] >= ranked[1:] * (1 - 1e-12))
+    return ties >= max(_MANY_TIES, len(ranked) / 8)
 
 
 @kernel
@@ -57,6 +73,7 @@ def _screen(
     norms: Floats,
     factors: Floats,
     outside: Flags,
+    set_aside: Flags,
     positive: bool,
     l1: Floats,
     floors: Floats,
@@ -79,13 +96,15 @@ def _screen(
             continue
         gradient, now = load(gradients, j), gradients[j, last]
         limit = maximum(thresholds * splat(factors[j]), floor * splat(norms[j]))
+        if set_aside[j]:  # It ties with its twin, and matters only if it does clearly worse.
+            limit = limit * splat(1 / (1 - TIE)) + floor * splat(LOOSE * norms[j])
         excess = maximum(gradient, mirror * gradient) - limit
         expected = now + reach * (now - gradients[j, earlier])
         pull, likely = expected if positive else abs(expected), _LIKELY * horizon * factors[j]
         if any_positive(excess):
             worst = maximum(worst, excess)
             pull = _VIOLATOR * max(pull, abs(now), likely)
-        elif pull <= likely:
+        elif pull <= likely or set_aside[j]:
             continue
         wanted[count], urgency[count] = j, pull / factors[j]
         count += 1

@@ -4,6 +4,7 @@ import numpy as np
 
 from shrinkage.design import Design
 from shrinkage.numerics.arrays import Flags, Floats, Indices, with_room
+from shrinkage.regression.lasso.twins import find_twins
 
 
 class WorkingSet:
@@ -12,6 +13,7 @@ class WorkingSet:
     def __init__(self, design: Design, factors: Floats, complete: bool) -> None:
         self.design, self.all_factors = design, factors
         self.complete = complete  # Whether it has every column, and the design's own Gram matrix.
+        self.twinned: Indices | None = None  # The columns whose twins are set aside, once sought.
         if complete:
             self._gram, self._gram_size = design.gram(), design.n_columns
             self.columns, self.norms, self.factors = design.columns, design.norms, factors
@@ -20,6 +22,7 @@ class WorkingSet:
             self._gram, self._gram_size = np.empty((0, 0)), 0
             self.gathered = design.gather()
             self.outside: Flags = design.norms > 0
+            self.set_aside = np.zeros(design.n_columns, np.bool_)
             self._adopt(self.gathered.columns)
             self.add(np.flatnonzero(factors == 0))
 
@@ -36,6 +39,10 @@ class WorkingSet:
         if len(columns):
             self.gathered.extend(columns)
             self._adopt(self.gathered.columns)
+
+    def set_twins_aside(self, positive: bool) -> None:
+        twins, self.twinned = find_twins(self.design, self.all_factors, positive)
+        self.set_aside[twins] = True
 
     def add_all(self) -> None:
         """Take every column. X is then read once more, for its Gram matrix."""

@@ -10,6 +10,7 @@ from shrinkage.numerics.lanes import LANES
 from shrinkage.optimality.ridge import worst_violation
 from shrinkage.regression.ridge.spectrum import ColumnSpectrum, Spectrum
 
+EXACT = 1e-24  # A relative excess that leaves the fit twelve digits.
 _REFINEMENTS = 3
 _RESIDUAL_ENTRIES = 2**22
 
@@ -72,8 +73,8 @@ def _refine(
 
     imbalance, measures = check(weights, coefs)
     for attempt in range(_REFINEMENTS):
-        # Least squares is worth its last digits; a penalised fit, twelve of them.
-        if (attempt or ridges.all()) and ratio(measures[1], design.null_loss).max() <= 1e-24:
+        # Least squares is always worth its last digits.
+        if (attempt or ridges.all()) and ratio(measures[1], design.null_loss).max() <= EXACT:
             break
         step = imbalance / (spectrum.values[:, None] + ridges)
         weights, trial = weights + step, coefs + spectrum.lift(step)

@@ -26,7 +26,7 @@ def _wants_gram(design: Design) -> bool:
     return is_tall(design) and design.n_columns <= MOST_FACTORED // 2
 
 
-@path_function(Family(solve, _wants_gram, {"leave_one_out": False}))
+@path_function(Family(solve, _wants_gram, {"leave_one_out": False, "only_fits": True}))
 @serial_blas
 def ridge_path(
     X: Any,

@@ -13,6 +13,7 @@ from shrinkage.optimality import is_proved
 from shrinkage.regression.ridge.direct import Fits, solve_directly
 from shrinkage.regression.ridge.iterative import solve_iteratively
 from shrinkage.regression.ridge.leave_one_out import leave_one_out
+from shrinkage.regression.ridge.shortcuts import solve_cheaply
 from shrinkage.regression.ridge.spectrum import RESOLVED, Spectrum, gram_spectrum, qr_spectrum
 from shrinkage.results import Path
 from shrinkage.results.certificate import NOT_UNIQUE, OPTIMAL, STOPPED, UNIQUE, UNKNOWN, Evidence
@@ -24,7 +25,10 @@ _DEFAULT_ITERATIONS = 20_000
 
 
 class RidgeProblem:
-    """Penalty factors become column scales, and unpenalised columns are projected out."""
+    """Penalty factors become column scales, and unpenalised columns are projected out.
+
+    With `only_fits`, the spectrum is computed only if no shortcut serves.
+    """
 
     def __init__(
         self,
@@ -33,6 +37,7 @@ class RidgeProblem:
         penalty_factor: Any = None,
         tol: float = 1e-9,
         max_iter: int | None = None,
+        only_fits: bool = False,
     ) -> None:
         self._designs, design = designs, designs[0]
         grid = inputs.penalties(alphas)
@@ -56,9 +61,13 @@ class RidgeProblem:
         dense = design.entries >= design.n_rows * design.n_columns
         size = min(len(design.rows), np.count_nonzero(design.norms))
         self.spectrum: Spectrum | None = None
+        self._shortcut: Fits | None = None
         if size <= MOST_FACTORED or (plain and dense) or not design.has_rows:
-            self.spectrum = gram_spectrum(self._working, self._fitted, plain)
-            if not self._resolves(self.spectrum, grid):
+            if only_fits and len(designs) == 1 and not isinstance(grid, int):
+                self._shortcut = solve_cheaply(self._working[0], grid / design.total_weight)
+            if self._shortcut is None:
+                self.spectrum = gram_spectrum(self._working, self._fitted, plain)
+            if self.spectrum is not None and not self._resolves(self.spectrum, grid):
                 self.spectrum = qr_spectrum(self._working, self._fitted, plain)
         self.alphas = self._default_grid(grid) if isinstance(grid, int) else grid
 
@@ -109,11 +118,13 @@ class RidgeProblem:
         return leave_one_out(self.spectrum, responses, self._fitted, ridges, keep_rows)
 
     def path(self, target: int, alphas: Floats, method: str = "ridge") -> Path:
-        """The fits of one response, at penalties no smaller than those the problem was made for."""
+        """The fits of one response, at some of the problem's penalties (all, with `only_fits`)."""
         design, working = self._designs[target], self._working[target]
         ridges, df, gcv = alphas / design.total_weight, None, None
         if self.spectrum is None:
-            fits = solve_iteratively(working, ridges, self._tol * 1e-5, self._max_iterations)
+            fits = self._shortcut or solve_iteratively(
+                working, ridges, self._tol * 1e-5, self._max_iterations
+            )
         else:
             fits = solve_directly(self.spectrum, working, target, ridges)
             values = self.spectrum.values[self.spectrum.nonzero, None]

@@ -118,7 +118,7 @@ class RowSpectrum(Spectrum):
     def lift(self, weights: Floats) -> Floats:
         if self._lift is not None:
             return self._lift(weights)
-        return _correlate_rows(self.design, self.vectors @ weights)[self.live]
+        return correlate_rows(self.design, self.vectors @ weights)[self.live]
 
     def project(self, residuals: Floats, gradients: Floats) -> Floats:
         return self.vectors.T @ residuals[self.design.rows]
@@ -213,7 +213,7 @@ def _wide_qr_spectrum(
         rotated = np.split(right.T @ (singular[:, None] * weights), ends)
         for group, inverse, part in zip(groups, inverses, rotated, strict=True):
             coefs[group] = (
-                part if inverse is None else _correlate_rows(design, inverse @ part)[live[group]]
+                part if inverse is None else correlate_rows(design, inverse @ part)[live[group]]
             )
         return coefs
 
@@ -224,7 +224,7 @@ def _responses(designs: list[Design]) -> Floats:
     return np.column_stack([design.response for design in designs])
 
 
-def _correlate_rows(design: Design, vectors: Floats) -> Floats:
+def correlate_rows(design: Design, vectors: Floats) -> Floats:
     """Zᵀ·vectors, for vectors given on the rows with weight."""
     spread = np.zeros((design.n_rows, vectors.shape[1]))
     spread[design.rows] = vectors
