@@ -154,7 +154,7 @@ def test_moments_stand_in_for_rows(family, options):
 
 def test_sparse_input_is_never_made_dense(family):
     random = np.random.default_rng(0)
-    X = sparse.random_array((300, 100_000), density=1e-3, rng=random, format="csr")
+    X = sparse.random_array((300, 100_000), density=1e-2, rng=random, format="csr")
     y = random.normal(size=300)
     family.fit(X[:, :2000], y, standardize=True)
     tracemalloc.start()

@@ -188,6 +188,16 @@ def test_ties_go_to_the_lowest_of_many_duplicates():
     assert {c.unique for c in path.certificates[1:]} == {False}
 
 
+def test_thousands_of_identical_sparse_columns():
+    random = np.random.default_rng(15)
+    X = sparse.random_array((100, 20_000), density=4e-3, rng=random, format="csc")
+    y = random.normal(size=100)
+    path = lasso_path(X, y, alphas=8, depth=0.1, standardize=True)
+    assert_optimal(X.toarray(), y, path, standardize=True)
+    assert path.sizes.max() < 100
+    assert path[-1].certificate.unique is False
+
+
 def test_the_default_grid_starts_where_the_first_column_enters():
     X, y = regression(13, 50, 8)
     for options in [{}, {"l1_ratio": 0.4}, {"positive": True}, {"penalty_factor": np.arange(8)}]:

@@ -99,6 +99,8 @@ def _measure(
             trusted[j] = gradients[step, j] - math.copysign(forgiven, violation)
             allowance += max(noise, forgiven) * abs(coef)
             penalty += (threshold + ridge * abs(coef) / 2) * abs(coef)
+            if positive and coef < 0:
+                allowance = np.inf
             if abs(violation) > forgiven:
                 alpha = l1[step] + l2[step]
                 unit = alpha if alpha > 0 else norms[j] * math.sqrt(null_loss)
