@@ -206,6 +206,18 @@ def test_the_default_grid_starts_where_the_first_column_enters():
         assert_array_equal(sizes - ("penalty_factor" in options), [0, 1])
 
 
+def test_a_default_grid_that_rare_columns_stretch_ends_once_the_fit_saturates():
+    random = np.random.default_rng(16)
+    X = sparse.random_array((1500, 6000), density=2e-3, rng=random, format="csc")
+    X = X @ sparse.diags_array(np.r_[1e-6, np.ones(5999)])
+    y = random.normal(size=1500)
+    path = lasso_path(X, y)
+    assert len(path) < 100
+    assert path.alphas[-1] < path.alphas[0] / 100
+    assert path.sizes[-1] > 1000
+    assert {c.status for c in path.certificates} == {"optimal"}
+
+
 def test_a_given_grid_keeps_its_order():
     X, y = regression(14, 30, 5)
     alphas = [0.1, 0.0, 1.0, 0.1, 0.5]

@@ -46,9 +46,11 @@ class DenseDesign(Design):
         return sums
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
-        return self._copy(rows, columns, self.center, self.multipliers, self.root_shares)
+        return self._copy(rows, columns, (self.center, self.multipliers, self.root_shares))
 
-    def _copy(self, rows: Indices, columns: Indices, *scaling: Floats) -> Floats:
+    def _copy(
+        self, rows: Indices, columns: Indices, scaling: tuple[Floats, Floats, Floats]
+    ) -> Floats:
         shape = (len(columns), len(rows)) if self._by_columns else (len(rows), len(columns))
         out = np.empty(shape)
         kernels.gather(self._storage, self._by_columns, rows, columns, *scaling, out)
@@ -68,7 +70,7 @@ class DenseDesign(Design):
     def row_copies(self, rows: Indices) -> Iterator[tuple[Indices, Any]]:
         as_is = np.zeros(self.n_columns), np.ones(self.n_columns), np.ones(self.n_rows)
         for span in spans(len(rows), max(1024, 4 * BLOCK_ENTRIES // self.n_columns)):
-            yield rows[span], self._copy(rows[span], self.columns, *as_is)
+            yield rows[span], self._copy(rows[span], self.columns, as_is)
 
     # Where no mean exceeds its column's spread, centring afterwards loses at most a bit. BLAS can
     # then read X in place, which saves copying it block by block.

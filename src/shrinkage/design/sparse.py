@@ -136,7 +136,7 @@ class SparseDesign(Design):
     ) -> Floats:
         out = np.zeros((len(columns), width))
         self._split(
-            lambda span: kernels.cross_products(matrix, columns[span], tuple(by_rows), out[span]),
+            lambda span: kernels.cross_products(matrix, columns[span], by_rows, out[span]),
             (matrix.starts[columns + 1] - matrix.starts[columns]).cumsum(),
             cost=2 + len(by_rows.values) / len(by_rows.starts),
         )

@@ -116,10 +116,7 @@ def transpose(matrix: Csc, columns: Indices, factors: Floats) -> Csc:
 
 
 @kernel
-def cross_products(
-    matrix: Csc, columns: Indices, by_rows: tuple[NDArray[np.uintp], NDArray[np.uint32], Floats],
-    out: Floats,
-) -> None:  # fmt: skip
+def cross_products(matrix: Csc, columns: Indices, by_rows: Csc, out: Floats) -> None:
     """Add X[:, columns]ᵀ·M to `out`, where `by_rows` is Mᵀ."""
     starts, rows, values = matrix
     row_starts, positions, row_values = by_rows

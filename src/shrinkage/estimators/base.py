@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from sklearn import exceptions
@@ -25,7 +25,7 @@ class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarnin
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
 def parameters(estimator: _Class) -> _Class:
     """Write the constructor from the annotated fields, as scikit-learn wants it."""
-    return dataclass(eq=False, repr=False)(estimator)
+    return cast(_Class, dataclass(eq=False, repr=False)(estimator))
 
 
 def _is_plain(array: Any, dimensions: int) -> bool:

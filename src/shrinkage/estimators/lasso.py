@@ -59,7 +59,8 @@ class _AtOnePenalty(_Penalised):
 
     @serial_blas
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        options = self._options(self.l1_ratio) | {"alphas": inputs.number(self.alpha, "alpha")}
+        options = self._options(self.l1_ratio)
+        options["alphas"] = inputs.number(self.alpha, "alpha")
         designs = self._designs(X, y, sample_weight, self.standardize)
         paths, rounds = zip(*(solve_counting_rounds(d, **options) for d in designs), strict=True)
         self._adopt_with_gaps([path[0] for path in paths], designs)

@@ -95,7 +95,7 @@ class Ridge(_RidgeOptions):
             paths, rounds = [path for path, _ in solved], max(int(count[0]) for _, count in solved)
         else:
             problem = RidgeProblem(designs, alphas[:, 0], only_fits=True, **options)
-            paths = [problem.path(target, alpha) for target, alpha in enumerate(alphas)]
+            paths = [problem.path(target, alphas[target]) for target in range(len(designs))]
             rounds = problem.rounds
         self._adopt([path[0] for path in paths])
         self.n_iter_ = max(rounds, 1)

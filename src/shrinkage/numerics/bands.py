@@ -42,7 +42,7 @@ def triangle_of_bands(band: Band, length: int, width: int) -> Floats:
 
     def triangle(*parts: Floats) -> Floats:
         stacked = np.vstack(parts)
-        return large_call(lambda: np.linalg.qr(stacked, mode="r"), 2 * len(stacked) * width**2)
+        return np.asarray(large_call(lambda: np.linalg.qr(stacked, "r"), 2 * stacked.size * width))
 
     def reduce(first: int) -> Floats:
         upper = np.empty((0, width))

@@ -35,39 +35,40 @@ class _ThreadState(threading.local):
 
 
 class _Cores:
-    """The process's helper threads, and a count of the threads that want BLAS serial."""
+    """The process's helper threads, and the threads that want BLAS serial."""
 
     def __init__(self) -> None:
         self.libraries: list[Any] | None = None
         self.original_limits: list[int] = []
+        self.limited = False
         self.start_afresh()
 
     def start_afresh(self) -> None:
         self.lock = threading.Lock()
         self.pool = ThreadPoolExecutor(_CPUS, "shrinkage")
-        self.holders = 0
+        self.holders: set[int] = set()
+        self.release_blas()
 
-    def after_fork(self) -> None:
-        if self.holders:
-            self._set_limits(self.original_limits)
-        self.start_afresh()
+    # Both can be repeated, so that the next call mends whatever a Ctrl-C cut short.
 
     def limit_blas(self) -> None:
         with self.lock:
+            self.holders.add(threading.get_ident())
             if self.libraries is None:
                 import scipy.linalg  # noqa: F401  Loads SciPy's BLAS, so that it is found.
 
                 self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-            if not self.holders:
+            if not self.limited:
                 self.original_limits = [library.get_num_threads() for library in self.libraries]
-                self._set_limits([1] * len(self.libraries))
-            self.holders += 1
+                self.limited = True
+            self._set_limits([1] * len(self.libraries))
 
     def release_blas(self) -> None:
         with self.lock:
-            self.holders -= 1
-            if not self.holders:
+            self.holders.discard(threading.get_ident())
+            if self.limited and not self.holders:
                 self._set_limits(self.original_limits)
+                self.limited = False
 
     def _set_limits(self, limits: list[int]) -> None:
         for library, limit in zip(self.libraries or (), limits, strict=True):
@@ -77,7 +78,7 @@ class _Cores:
 _state = _ThreadState()
 _cores = _Cores()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_cores.after_fork)
+    os.register_at_fork(after_in_child=_cores.start_afresh)
 
 
 def serial_blas(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -87,10 +88,18 @@ def serial_blas(function: Callable[_Arguments, _Result]) -> Callable[_Arguments,
     def limited(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
         if _state.limits_blas or _state.cancelled is not None:
             return function(*arguments, **options)
-        _cores.limit_blas()
-        _state.limits_blas = True
         try:
+            _state.limits_blas = True
+            _cores.limit_blas()
             return function(*arguments, **options)
+        except SystemError as error:
+            # numba reports a Ctrl-C that lands while it is returning arrays as a fault of its own.
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
+            raise
         finally:
             _state.limits_blas = False
             _cores.release_blas()

@@ -49,7 +49,7 @@ def solve(designs: list[Design], **options: Any) -> tuple[list[LeastSquaresModel
     inference = {"rank": problem.rank, "residual_df": residual_df, "_unit_errors": unit_errors}
     models = []
     for each, path in zip(designs, paths, strict=True):
-        fields = vars(path[0]) | inference | {"alpha": None}
+        fields: dict[str, Any] = vars(path[0]) | inference | {"alpha": None}
         if each.has_rows and each.setup.fit_intercept and each.null_loss:
             fields["intercept"] = each.mean_residual(fields["coef"])
         models.append(LeastSquaresModel(**fields))

@@ -56,7 +56,8 @@ def cross_validate(
     n_jobs: how many folds run at once. None or −1 uses every core.
     """
     while isinstance(path_function, functools.partial) and not path_function.args:
-        path_function, options = path_function.func, path_function.keywords | options
+        options = path_function.keywords | options
+        path_function = path_function.func
     sample_weight = options.pop("sample_weight", sample_weight)
     if not callable(path_function):
         raise InputError("The first argument must be a path function, such as lasso_path.")

@@ -88,7 +88,9 @@ class Resampler:
             design = make_design(X, design.y, *design.setup[:2], design.weights)
         trained, tested = self._moments[index] if self._moments else (None, None)
         path = self._fit(design, weights, options, trained, whole=False)
-        errors = tested and tested.mean_squared_errors(path.columns, path.values, path.intercepts)
+        errors = None
+        if tested is not None:
+            errors = tested.mean_squared_errors(path.columns, path.values, path.intercepts)
         if errors is None:
             errors = _test_errors(design, path, fold.test)
         if whole.alphas is not None:

@@ -22,6 +22,7 @@ from shrinkage.regression.lasso.working_set import WorkingSet
 _PYTHON_SECONDS_A_BATCH = 1e-4
 _SECONDS_A_GRAM_ENTRY = 2e-9  # What solving on all columns adds for each batch.
 _LEAST_ADDED = 48
+_MANY_ACTIVE = 1000
 # The gradient predicts entries only so far ahead: a batch ends before l1 falls to this share.
 _HORIZON = 0.3
 _FACTORED_WHOLE = 600  # Up to this many columns, one call to the factor solves every step.
@@ -57,6 +58,7 @@ class Engine:
         self.methods = Methods(self.working, tol, max_rounds)
         self._start = self._trend = np.zeros(len(self.working))
         self._start_l1 = math.inf
+        self._overflowed = 0  # The last limit on new columns, if more violated.
         if not complete:
             # The gradients of all columns at the steps last checked, one in each lane.
             self._gradients, self._lanes_used = empty_block(design.n_columns), 1
@@ -72,47 +74,57 @@ class Engine:
         gradient[working.columns] = working.correlations - working.gram_times(self._start)
         return gradient, length
 
-    def solve(self, penalty: Penalty) -> Steps:
+    def solve(self, penalty: Penalty, optional_below: float = 0.0) -> Steps:
+        """All steps, but those with l1 under `optional_below` only until the fit saturates."""
         working, count = self.working, len(penalty.l1)
         if working.complete and len(working) <= _FACTORED_WHOLE:
             batch = self._solve_batch(penalty)
             self._start = batch.solved.coefs[-1]
             return batch
 
-        remaining, most = np.arange(count), _LEAST_ADDED
-        batches: list[Steps] = []
-        source, solved_so_far = np.empty(count, np.intp), 0  # Each step's last row in the batches.
-        steps = self._next_steps(penalty, remaining)
+        remaining, batches = np.arange(count), []
+        source, rows = np.empty(count, np.intp), 0  # Each step's last row among the batches.
         if not working.complete:
             nothing = penalty._replace(l1=np.full(self._lanes_used, np.inf))
-            overflowed = self._screen(nothing, np.zeros(self._lanes_used), penalty, steps).admit(
-                most
-            )
+            screening = self._screen(nothing, np.zeros(self._lanes_used), penalty, remaining)
+            self._admit(screening, retrying=False)
         while len(remaining):
-            self._take_all_if_smaller()
-            part = penalty.steps(steps)
+            steps = self._next_steps(penalty, remaining)
+            part, remaining = penalty.steps(steps), remaining[len(steps) :]
             batches.append(batch := self._solve_batch(part))
-            source[steps] = range(solved_so_far, solved_so_far := solved_so_far + len(steps))
-            remaining, resume = remaining[len(steps) :], len(steps) - 1
-            following = self._next_steps(penalty, remaining)
+            source[steps], rows = range(rows, rows + len(steps)), rows + len(steps)
+            failed = steps[:0]
             if not working.complete:
-                screening = self._screen(part, batch.measures.floor, penalty, following)
-                failed = ~(screening.clear | batch.solved.exhausted)
-                if retrying := np.count_nonzero(failed) > 0:
-                    remaining, resume = (
-                        np.concatenate([steps[failed], remaining]),
-                        int(failed.argmax()),
-                    )
-                    following = self._next_steps(penalty, remaining)
-                    screening = self._screen(part, batch.measures.floor, penalty, following)
-                if len(remaining):
-                    usual = max(_LEAST_ADDED, np.count_nonzero(batch.solved.coefs[resume]) // 2)
-                    most = max(usual, 2 * most if retrying and overflowed else 0)
-                    overflowed = screening.admit(most)
-            self._remember(batch.solved.coefs, part.l1, resume)
-            steps = following
-        steps_solved = self._assemble(batches)
-        return steps_solved if solved_so_far == count else steps_solved.only(source)
+                screening = self._screen(part, batch.measures.floor, penalty, remaining)
+                failed = (~(screening.clear | batch.solved.exhausted)).nonzero()[0]
+            self._remember(
+                batch.solved.coefs, part.l1, failed[0] if len(failed) else len(steps) - 1
+            )
+            if len(failed):
+                remaining = np.concatenate([steps[failed], remaining])
+                screening = self._screen(part, batch.measures.floor, penalty, remaining)
+            if len(remaining) and self._start_l1 < optional_below and self._is_saturated():
+                source = source[: remaining[0]]
+                break
+            if len(remaining) and not working.complete:
+                self._admit(screening, retrying=len(failed) > 0)
+        solved = self._assemble(batches)
+        return solved if rows == len(source) else solved.only(source)
+
+    def _is_saturated(self) -> bool:
+        """Whether so many columns are active that further steps are both slow and overfitted."""
+        many = max(_MANY_ACTIVE, len(self.working.design.rows) / 2)
+        return bool(np.count_nonzero(self._start) > many)
+
+    def _admit(self, screening: Screening, retrying: bool) -> None:
+        working, design = self.working, self.working.design
+        usual = max(_LEAST_ADDED, int(np.count_nonzero(self._start)) // 2)
+        most = max(usual, 2 * self._overflowed * retrying)
+        self._overflowed = most if screening.admit(most) else 0
+        # A copy of many columns of a tall dense X would take more memory than its Gram matrix.
+        many = design.n_columns < min(5 * len(working), len(design.rows) / 2)
+        if many and design.entries == design.n_rows * design.n_columns:
+            working.add_all()
 
     def _next_steps(self, penalty: Penalty, remaining: Indices) -> Indices:
         steps = remaining[:LANES]
@@ -121,17 +133,11 @@ class Engine:
         return steps
 
     def _screen(
-        self, checked: Penalty, floors: Floats, penalty: Penalty, coming: Indices
+        self, checked: Penalty, floors: Floats, penalty: Penalty, remaining: Indices
     ) -> Screening:
+        coming = self._next_steps(penalty, remaining)
         horizon = penalty.l1[coming[-1]] if len(coming) else checked.l1[-1]
         return Screening(self.working, self._gradients, checked, floors, horizon)
-
-    def _take_all_if_smaller(self) -> None:
-        """A copy of many columns of a tall dense X would take more memory than its Gram matrix."""
-        working, design = self.working, self.working.design
-        many = design.n_columns < min(5 * len(working), len(design.rows) / 2)
-        if many and design.entries == design.n_rows * design.n_columns and not working.complete:
-            working.add_all()
 
     def _solve_batch(self, penalty: Penalty) -> Steps:
         working, design, count = self.working, self.working.design, len(penalty.l1)

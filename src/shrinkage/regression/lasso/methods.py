@@ -38,7 +38,10 @@ class Methods:
         if len(working) <= ALWAYS_FACTORED:
             return self.active_set.solve(penalty, start)
         active = (np.count_nonzero(start) + self._likely_size(start, penalty)) / 2
-        by_factor, by_rows = self._factor_seconds(penalty, active), self._row_seconds(penalty)
+        by_factor, by_rows = (
+            self._factor_seconds(penalty, active, 2 * (active - np.count_nonzero(start))),
+            self._row_seconds(penalty),
+        )
         product = self._product_seconds()
         expected = self._expected_products(penalty, active)
         if self._slowness * expected * product < min(by_factor, by_rows):
@@ -72,7 +75,7 @@ class Methods:
             return len(start)
         return min(len(start), 1.5 * np.count_nonzero(start) + LANES)
 
-    def _factor_seconds(self, penalty: Penalty, active: float) -> float:
+    def _factor_seconds(self, penalty: Penalty, active: float, entering: float) -> float:
         if not self.can_factor:
             return math.inf
         working, steps = self._working, len(penalty.l1)
@@ -84,7 +87,7 @@ class Methods:
             / 2
         )
         refactor = steps * active**3 / 3 * SECONDS_PER_FLOP if penalty.l2.any() else 0.0
-        return rounds + refactor
+        return rounds + refactor + 2 * entering * active**2 * SECONDS_PER_FLOP
 
     def _row_seconds(self, penalty: Penalty) -> float:
         working = self._working

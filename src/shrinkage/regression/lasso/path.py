@@ -13,7 +13,12 @@ from shrinkage.numerics.threads import serial_blas
 from shrinkage.optimality.lasso import Penalty
 from shrinkage.regression.family import Family, path_function
 from shrinkage.regression.lasso.engine import Engine, gram_is_cheaper
-from shrinkage.regression.lasso.penalties import default_grid, entry_thresholds, with_hidden_steps
+from shrinkage.regression.lasso.penalties import (
+    default_grid,
+    entry_thresholds,
+    usual_depth,
+    with_hidden_steps,
+)
 from shrinkage.regression.lasso.proof import prove
 from shrinkage.regression.least_squares import unpenalised_steps
 from shrinkage.results import Path
@@ -66,12 +71,15 @@ def solve_counting_rounds(
     count = grid if isinstance(grid, int) else len(grid)
     engine = Engine(design, factors, tol, max_rounds, batches=4 + count / LANES)
     pulls, top = entry_thresholds(engine, factors, positive)
+    optional_below = 0.0
     if isinstance(grid, int):
         grid = default_grid(design, pulls, l1_ratio, count, depth)
+        optional_below = top * usual_depth(design) * (depth is None and l1_ratio > 0)
     l1, l2, places = with_hidden_steps(grid, l1_ratio, top)
     penalty = Penalty(l1, l2, factors, positive)
-    steps = engine.solve(penalty)
-    if len(l1) > count:
+    steps = engine.solve(penalty, optional_below)
+    if (solved := len(steps.solved.coefs)) < len(l1) or len(l1) > count:
+        grid, places = grid[places < solved], places[places < solved]
         penalty, steps = penalty.steps(places), steps.only(places)
     coefs, loss, evidence = prove(engine, penalty, steps, tol)
 

@@ -45,13 +45,16 @@ def _pulls(
     return pulls, top, all_penalised
 
 
+def usual_depth(design: Design) -> float:
+    return 1e-4 if max(design.total_weight, design.n_observations) >= design.n_columns else 1e-2
+
+
 def default_grid(
     design: Design, pulls: Floats, l1_ratio: float, count: int, depth: float | None
 ) -> Floats:
     top = pulls.max() or 1.0  # With no pull, every penalty gives the same fit.
     if depth is None:
-        tall = max(design.total_weight, design.n_observations) >= design.n_columns
-        depth = 1e-4 if tall else 1e-2
+        depth = usual_depth(design)
         if len(norms := design.norms[live := pulls > 0]):
             # As if every column were as short as the shortest, so that none hides the others.
             depth *= norms.min() * (pulls[live] / norms).max() / top

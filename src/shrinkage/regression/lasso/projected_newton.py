@@ -1,6 +1,9 @@
 """The lasso with too many active columns to factor: Newton steps by conjugate gradients.
 
-Each round fixes the signs, solves roughly for them, and clips what crossed zero. Eight penalties
+Each round fixes the signs, solves roughly for them, and clips what crossed zero. A step that
+overshoots is halved, and damps the next, which tames singular systems.
+
+Eight penalties
 share every product with the working set, one in each column of the arrays here.
 """
 
@@ -16,7 +19,8 @@ from shrinkage.results.certificate import UNIQUE, UNKNOWN
 
 # How far conjugate gradients go while the signs are changing, and once they are not.
 _ROUGH, _FINE = 0.1, 1e-3
-_MOST_HALVINGS = 30
+_MOST_HALVINGS = 8
+_LEAST_DAMPING = 1e-5
 _MOST_ITERATIONS_A_ROUND = 200
 
 
@@ -31,7 +35,8 @@ def projected_newton(
     """Returns the steps, the products used, and False if it stalled or used up its `budget`."""
     penalty = penalty.on(working.columns)
     thresholds, ridge = np.outer(penalty.factors, penalty.l1), np.outer(penalty.factors, penalty.l2)
-    inverse_diagonal = ratio(np.ones(1), working.norms[:, None] ** 2 + ridge)
+    squares, damping = working.norms[:, None] ** 2, np.zeros(len(penalty.l1))
+    inverse_diagonal = ratio(np.ones(1), squares + ridge)
     signed = (thresholds > 0) | penalty.positive
     coefs = np.ascontiguousarray(starts.T)
     gradients = working.correlations[:, None] - working.gram_times(coefs)
@@ -52,26 +57,29 @@ def projected_newton(
         signs = np.sign(np.where(entering, gradients, coefs))
         imbalance = (gradients - thresholds * signs - ridge * coefs) * unfinished
         settled = settled and entering.sum() <= 1e-3 * entering.size
+        damped = ridge + damping * squares
         step, iterations = conjugate_gradients(
-            lambda vectors: working.gram_times(vectors) + ridge * vectors,
+            lambda vectors, damped=damped: working.gram_times(vectors) + damped * vectors,  # type: ignore[misc]
             imbalance,
             inverse_diagonal * np.abs(signs),
             _FINE if settled and rounds > 3 else _ROUGH,
             int(min(_MOST_ITERATIONS_A_ROUND, budget)),
         )
         products += iterations
-        for _ in range(_MOST_HALVINGS):
+        damping /= 3
+        for halvings in range(_MOST_HALVINGS + 1):
             trial = coefs + step
             crossed = signed & (trial * signs < 0)
             trial[crossed] = 0.0
             move = trial - coefs
             change = working.gram_times(move)
             products += 1
-            worse = column_dots(move, imbalance - (change + ridge * move) / 2) < 0
+            worse = ~(column_dots(move, imbalance - (change + ridge * move) / 2) >= 0)
             if not worse.any():
                 break
-            step[:, worse] /= 2
-        if worse.any() or not move.any():
+            step[:, worse] = step[:, worse] / 2 if halvings < _MOST_HALVINGS - 1 else 0.0
+            damping[worse] = np.maximum(3 * damping[worse], _LEAST_DAMPING)
+        if not move.any() and not (halvings and damping.max() < 1 / _LEAST_DAMPING):
             break
         settled = crossed.sum() <= 1e-3 * crossed.size
         coefs, gradients = trial, gradients - change

@@ -31,7 +31,7 @@ class Screening:
         floors: Floats,
         horizon: float,
     ) -> None:
-        def look() -> tuple[Flags, Indices, Floats]:
+        def look() -> tuple[Flags, Indices, Floats, int]:
             return _screen(
                 gradients, working.design.norms, penalty.factors, working.outside,
                 working.set_aside, penalty.positive, penalty.l1, floors, horizon,
@@ -42,10 +42,10 @@ class Screening:
         if working.twinned is None and _has_many_ties(found[2]) and not penalty.l2.any():
             working.set_twins_aside(penalty.positive)
             found = look()
-        self.clear, self._wanted, self._urgency = found
+        self.clear, self._wanted, self._urgency, self._violators = found
 
     def admit(self, most: int) -> bool:
-        """Add violators, then likely entrants, up to about `most`. Returns whether any are left."""
+        """Add violators, then likely entrants, up to about `most`. Says if violators are left."""
         wanted, urgency = self._wanted, self._urgency
         surplus = len(wanted) - most
         if surplus > 0:
@@ -56,7 +56,7 @@ class Screening:
             chosen[tied] = np.arange(len(tied)) < most
             wanted = wanted[chosen]
         self._working.add(wanted)
-        return surplus > 0
+        return self._violators > most
 
 
 def _has_many_ties(urgency: Floats) -> bool:
@@ -64,7 +64,7 @@ def _has_many_ties(urgency: Floats) -> bool:
         return False
     ranked = np.sort(urgency[:4096])
     ties = np.count_nonzero(ranked[:-1] >= ranked[1:] * (1 - 1e-12))
-    return ties >= max(_MANY_TIES, len(ranked) / 8)
+    return bool(ties >= max(_MANY_TIES, len(ranked) / 8))
 
 
 @kernel
@@ -78,8 +78,8 @@ def _screen(
     l1: Floats,
     floors: Floats,
     horizon: float,
-) -> tuple[Flags, Indices, Floats]:
-    """The clear steps, the columns wanted, and how urgently."""
+) -> tuple[Flags, Indices, Floats, int]:
+    """The clear steps, the columns wanted, how urgently, and how many of them violate."""
     limits, last = np.empty((3, LANES)), len(l1) - 1
     for lane in range(LANES):
         limits[0, lane] = l1[lane] * (1 - TIE) if lane <= last else np.inf
@@ -90,7 +90,8 @@ def _screen(
     earlier = max(last - 2, 0)
     reach = (l1[last] - horizon) / (l1[earlier] - l1[last]) if l1[earlier] > l1[last] else 0.0
 
-    wanted, urgency, count = np.empty(len(norms), np.intp), np.empty(len(norms)), 0
+    wanted, urgency = np.empty(len(norms), np.intp), np.empty(len(norms))
+    count = violators = 0
     for j in range(len(norms)):
         if not outside[j]:
             continue
@@ -102,7 +103,7 @@ def _screen(
         expected = now + reach * (now - gradients[j, earlier])
         pull, likely = expected if positive else abs(expected), _LIKELY * horizon * factors[j]
         if any_positive(excess):
-            worst = maximum(worst, excess)
+            worst, violators = maximum(worst, excess), violators + 1
             pull = _VIOLATOR * max(pull, abs(now), likely)
         elif pull <= likely or set_aside[j]:
             continue
@@ -113,4 +114,4 @@ def _screen(
     clear = np.empty(len(l1), np.bool_)
     for lane in range(len(l1)):
         clear[lane] = limits[2, lane] <= 0
-    return clear, wanted[:count], urgency[:count]
+    return clear, wanted[:count], urgency[:count], violators

@@ -59,7 +59,7 @@ class RidgeProblem:
         # Only sparse least squares can be too large: iteration cannot find the rank.
         plain = not isinstance(grid, int) and not grid.any()
         dense = design.entries >= design.n_rows * design.n_columns
-        size = min(len(design.rows), np.count_nonzero(design.norms))
+        size = min(len(design.rows), int(np.count_nonzero(design.norms)))
         self.spectrum: Spectrum | None = None
         self._shortcut: Fits | None = None
         if size <= MOST_FACTORED or (plain and dense) or not design.has_rows:

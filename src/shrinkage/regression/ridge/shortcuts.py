@@ -17,7 +17,7 @@ _SECONDS_AN_ITERATION = 2e-4  # What Python adds to the two products.
 
 def solve_cheaply(design: Design, ridges: Floats) -> Fits | None:
     """The fits, or None if the spectrum is the cheaper or the only accurate way."""
-    size = min(len(design.rows), np.count_nonzero(design.norms))
+    size = min(len(design.rows), int(np.count_nonzero(design.norms)))
     if not (ridges.all() and size):
         return None
     factoring = (size**3 / 3 if len(ridges) == 1 else 8 * size**3) * SECONDS_PER_FLOP
