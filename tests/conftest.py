@@ -22,7 +22,7 @@ def data_folder():
 
 @pytest.fixture(scope="session")
 def read(data_folder):
-    return lambda name: pd.read_csv(data_folder / name, float_precision="round_trip")
+    return lambda name: pd.read_csv(data_folder / name)
 
 
 @pytest.fixture

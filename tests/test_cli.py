@@ -99,6 +99,12 @@ def test_a_missing_file(tmp_path):
     assert "No such file" in result.stderr
 
 
+def test_a_terminal_that_knows_only_ascii(tmp_path):
+    (tmp_path / "table.csv").write_text(CLEAN.replace("a", "größe", 1), "utf-8")
+    arguments = ["fit", str(tmp_path / "table.csv"), "--target", "y"]
+    assert r"gr\xf6\xdfe" in CliRunner(charset="ascii").invoke(app, arguments).stdout
+
+
 def test_names_stay_text(fit):
     output = fit(CLEAN.replace("a,b", "[bold]a[/x],\x1b[2Jb", 1)).stdout
     assert "[bold]a[/x]" in output

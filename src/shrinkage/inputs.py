@@ -58,18 +58,16 @@ def _frame(X: Any) -> Any:
 
 
 def _frame_values(frame: Any) -> Floats:
-    values = frame.to_numpy()
-    if values.dtype.kind in "biuf" and all(
-        dtype.is_numeric() or dtype.is_boolean() for dtype in frame.schema.values()
-    ):
-        return real_array(values, "X")
     import narwhals
 
     for name, dtype in frame.schema.items():
-        if not (dtype.is_numeric() or dtype.is_boolean()):
+        if not (dtype.is_numeric() or dtype == narwhals.Boolean):
             raise InputError(
                 f"Column {name!r} of X holds {dtype}. Encode it as numbers, or drop it."
             )
+    values = frame.to_numpy()
+    if values.dtype.kind in "biuf":
+        return real_array(values, "X")
     return np.column_stack(
         [real_array(c.cast(narwhals.Float64), "X") for c in frame.iter_columns()]
     )

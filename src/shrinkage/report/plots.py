@@ -58,7 +58,13 @@ def plot_path(path: Path, ax: Any) -> Any:
         ax.plot(places[order], values[:, others], color="0.8", linewidth=0.6)
     if len(named):
         lines = ax.plot(places[order], values[:, named])
-        ax.legend(lines, [_label(path, column) for column in path.columns[named]], fontsize="small")
+        ax.legend(
+            lines,
+            [_label(path, column) for column in path.columns[named]],
+            fontsize="small",
+            loc="upper left",
+            ncols=2,
+        )
     ax.set(ylabel="coefficient", title=f"{path.method} path")
     return ax
 

@@ -5,7 +5,7 @@ import operator
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Path(Result):
     def __iter__(self) -> Iterator[Model]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, step: int) -> Model:
+    def __getitem__(self, step: SupportsIndex) -> Model:
         step = operator.index(step)
         if not -len(self) <= step < len(self):
             raise IndexError(f"The path has {len(self)} steps, so there is no step {step}.")

@@ -58,8 +58,8 @@ class TableFit(Result):
             f"Error:        {error:.5g} ± {spread:.3g} mean squared{explained}, "
             f"by {len(cv.fold_weights)}-fold cross-validation",
             f"Penalty:      alpha {best.alpha:.4g}, on standardised columns",
-            f"Simpler:      {one_se.size} columns, at alpha {one_se.alpha:.4g}, "
-            "are within one standard error",
+            f"Simpler:      alpha {one_se.alpha:.4g} keeps {one_se.size}, "
+            "and is within one standard error",
             f"Certificate:  {best.certificate}",
             *self.notes,
         ]

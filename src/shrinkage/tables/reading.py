@@ -32,9 +32,12 @@ def read_numeric_table(file: Path, target: str) -> NumericTable:
     cells = _read_cells(file, target)
     names = [(name or "").strip() for name in cells.row(0)]
     if target not in names:
-        close = difflib.get_close_matches(target, names, n=1)
+        folded = {name.casefold(): name for name in names}
+        close = [folded[name] for name in difflib.get_close_matches(target.casefold(), folded, n=1)]
         shown = ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")
         hint = f"Did you mean {close[0]!r}?" if close else f"Its first line names {shown}."
+        if not close and "" in names[1:]:
+            hint += " Remove any lines above the header."
         raise InputError(f"{file} has no column {target!r}. {hint}")
     if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
         raise InputError(f"{file} has several columns named {repeated[0]!r}. Rename them.")
@@ -88,7 +91,7 @@ def _read_cells(file: Path, target: str) -> pl.DataFrame:
             return target in names, len(names)
 
         separator = max(_SEPARATORS, key=fit_of)
-        if fit_of(separator)[1] == 1:
+        if fit_of(separator)[1] == 1 or header.startswith("sep="):
             raise InputError(
                 f"{file} starts with {header.strip()[:40]!r}, not with column names. "
                 "Remove any lines above the header."

@@ -56,7 +56,7 @@ def projected_newton(
         entering = (coefs == 0) & (pull > thresholds)
         signs = np.sign(np.where(entering, gradients, coefs))
         imbalance = (gradients - thresholds * signs - ridge * coefs) * unfinished
-        settled = settled and entering.sum() <= 1e-3 * entering.size
+        settled = settled and bool(entering.mean() <= 1e-3)
         damped = ridge + damping * squares
         step, iterations = conjugate_gradients(
             lambda vectors, damped=damped: working.gram_times(vectors) + damped * vectors,  # type: ignore[misc]
@@ -81,7 +81,7 @@ def projected_newton(
             damping[worse] = np.maximum(3 * damping[worse], _LEAST_DAMPING)
         if not move.any() and not (halvings and damping.max() < 1 / _LEAST_DAMPING):
             break
-        settled = crossed.sum() <= 1e-3 * crossed.size
+        settled = bool(crossed.mean() <= 1e-3)
         coefs, gradients = trial, gradients - change
 
     steps = len(penalty.l1)
