@@ -116,6 +116,16 @@ def test_the_iterative_solve_is_certified(force, shape, factors):
         assert ridge_path(X, y, alphas=[0.1], max_iter=1)[0].certificate.gap > 1e-9
 
 
+@pytest.mark.parametrize("units", [1, 1e9])
+def test_a_lone_sparse_fit_is_as_exact_as_the_path(units):
+    random = np.random.default_rng(7)
+    X = sparse.random_array((1500, 1600), density=2e-3, rng=random, format="csc")
+    X, y = X @ sparse.diags_array(np.r_[units, np.ones(1599)]), random.normal(size=1500)
+    fitted = shrinkage.Ridge(30.0).fit(X, y)
+    assert fitted.certificate_.gap < 1e-18
+    assert_allclose(((y - fitted.predict(X)) @ X)[1:], 30 * fitted.coef_[1:], atol=1e-8)
+
+
 def test_past_5000_rows_and_columns_it_iterates_and_uses_folds():
     random = np.random.default_rng(6)
     X = sparse.random_array((5200, 5100), density=2e-3, rng=random, format="csr")

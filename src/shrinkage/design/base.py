@@ -184,8 +184,15 @@ class Design(ABC):
                 self._gram = self._compute_gram()
             else:
                 about_center = self.moments.second_moments(self.setup.fit_intercept)
-                self._gram = about_center * np.outer(self.multipliers, self.multipliers)
+                self._gram = self._with_multipliers(about_center)
         return self._gram
+
+    def _with_multipliers(self, products: Floats) -> Floats:
+        """Scale products of raw columns, in place."""
+        if (self.multipliers != 1).any():
+            products *= self.multipliers
+            products *= self.multipliers[:, None]
+        return products
 
     def _compute_gram(self) -> Floats:
         rows, columns = self.rows, self.columns

@@ -69,7 +69,7 @@ class DenseDesign(Design):
 
     def row_copies(self, rows: Indices) -> Iterator[tuple[Indices, Any]]:
         as_is = np.zeros(self.n_columns), np.ones(self.n_columns), np.ones(self.n_rows)
-        for span in spans(len(rows), max(1024, 4 * BLOCK_ENTRIES // self.n_columns)):
+        for span in spans(len(rows), max(1024, 6 * BLOCK_ENTRIES // self.n_columns)):
             yield rows[span], self._copy(rows[span], self.columns, as_is)
 
     # Where no mean exceeds its column's spread, centring afterwards loses at most a bit. BLAS can
@@ -86,8 +86,7 @@ class DenseDesign(Design):
         gram /= self.n_rows
         if self.setup.fit_intercept:
             gram -= np.outer(self.center, self.center)
-        gram *= np.outer(self.multipliers, self.multipliers)
-        return gram
+        return self._with_multipliers(gram)
 
     def outer_gram(self) -> Floats:
         unscaled = self.weights is None and (self.multipliers == 1).all()

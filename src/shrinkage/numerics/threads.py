@@ -45,7 +45,7 @@ class _Cores:
 
     def start_afresh(self) -> None:
         self.lock = threading.Lock()
-        self.pool = ThreadPoolExecutor(_CPUS, "shrinkage")
+        self.pool = ThreadPoolExecutor(_CPUS + 2, "shrinkage")
         self.holders: set[int] = set()
         self.release_blas()
 
@@ -179,12 +179,16 @@ def parallel_spans(
 def large_call(function: Callable[[], _Result], flops: float) -> _Result:
     """Run one BLAS or LAPACK call on every core if that pays, and keep Ctrl-C responsive."""
     stop_if_cancelled()
-    if flops * SECONDS_PER_FLOP < _SECONDS_WORTH_BLAS_THREADS or _state.cancelled is not None:
+    seconds = flops * SECONDS_PER_FLOP
+    in_parallel = _state.cancelled is not None
+    hears_ctrl_c = threading.current_thread() is threading.main_thread()
+    if seconds < _SECONDS_WORTH_BLAS_THREADS or (in_parallel and not hears_ctrl_c):
         return function()
-    if _state.limits_blas:
-        _cores.release_blas()
+    frees_blas = _state.limits_blas and not in_parallel
     try:
+        if frees_blas:
+            _cores.release_blas()
         return _cores.pool.submit(function).result()
     finally:
-        if _state.limits_blas:
+        if frees_blas:
             _cores.limit_blas()

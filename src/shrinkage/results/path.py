@@ -181,7 +181,8 @@ def warn_if_stopped(
     warnings.warn(
         f"{len(gaps)} of {sum(len(part.gap) for part in evidence)} fits are not proved optimal "
         f"(duality gap up to {gaps.max():.1e}); each is the best found. Raise max_iter if you set "
-        "it. Otherwise the columns are too nearly dependent for so small a penalty: raise alpha.",
+        "it. Otherwise the columns are too many or too nearly dependent for so small a penalty: "
+        "use a larger alpha, or fewer columns.",
         category,
         stacklevel=4,
     )

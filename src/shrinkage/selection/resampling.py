@@ -56,7 +56,6 @@ class Resampler:
     def _share_moments(self) -> None:
         """A fold's training moments are the sum of the other folds', so X is multiplied once."""
         design = self.design
-
         tests = [fold.test[design.shares[fold.test] > 0] for fold in self._folds]
         parts = parallel_map(functools.partial(moments_of_rows, design), tests, self._threads)
         # Sums from each end, because subtracting a fold from the total could cancel.
@@ -96,9 +95,8 @@ class Resampler:
         if whole.alphas is not None:
             return errors
         # Steps are matched by size. A fold that ends sooner stands on its largest model.
-        return errors[
-            [np.where(path.sizes <= size, path.rss, np.inf).argmin() for size in whole.sizes]
-        ]
+        fits = np.where(path.sizes <= whole.sizes[:, None], path.rss, np.inf)
+        return errors[fits.argmin(axis=1)]
 
     def _fit(
         self,

@@ -118,7 +118,7 @@ class Engine:
 
     def _admit(self, screening: Screening, retrying: bool) -> None:
         working, design = self.working, self.working.design
-        usual = max(_LEAST_ADDED, int(np.count_nonzero(self._start)) // 2)
+        usual = max(_LEAST_ADDED, int(np.count_nonzero(self._start)))
         most = max(usual, 2 * self._overflowed * retrying)
         self._overflowed = most if screening.admit(most) else 0
         # A copy of many columns of a tall dense X would take more memory than its Gram matrix.

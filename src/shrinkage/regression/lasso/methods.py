@@ -37,11 +37,11 @@ class Methods:
         working = self._working
         if len(working) <= ALWAYS_FACTORED:
             return self.active_set.solve(penalty, start)
-        active = (np.count_nonzero(start) + self._likely_size(start, penalty)) / 2
-        by_factor, by_rows = (
-            self._factor_seconds(penalty, active, 2 * (active - np.count_nonzero(start))),
-            self._row_seconds(penalty),
-        )
+        before = np.count_nonzero(start)
+        after = min(len(start), 1.5 * before + LANES) if penalty.l1[-1] else len(start)
+        active = float(before + after) / 2
+        by_factor = self._factor_seconds(penalty, active, float(after - before))
+        by_rows = self._row_seconds(penalty)
         product = self._product_seconds()
         expected = self._expected_products(penalty, active)
         if self._slowness * expected * product < min(by_factor, by_rows):
@@ -70,22 +70,12 @@ class Methods:
         ridge = penalty.l2[-1] * working.factors.sum() / (working.norms @ working.norms or 1.0)
         return 18 * math.sqrt(((1 + spread) ** 2 + ridge) / (max(1 - spread, 1e-3) ** 2 + ridge))
 
-    def _likely_size(self, start: Floats, penalty: Penalty) -> float:
-        if not penalty.l1[-1]:
-            return len(start)
-        return min(len(start), 1.5 * np.count_nonzero(start) + LANES)
-
     def _factor_seconds(self, penalty: Penalty, active: float, entering: float) -> float:
         if not self.can_factor:
             return math.inf
         working, steps = self._working, len(penalty.l1)
-        rounds = (
-            steps
-            * active
-            * (4 * len(working) + (4 + active / 100) * active)
-            * SECONDS_PER_ENTRY
-            / 2
-        )
+        gradients, solves = 2 * active * len(working), (2 + active / 200) * active**2
+        rounds = steps * (gradients + solves) * SECONDS_PER_ENTRY
         refactor = steps * active**3 / 3 * SECONDS_PER_FLOP if penalty.l2.any() else 0.0
         return rounds + refactor + 2 * entering * active**2 * SECONDS_PER_FLOP
 
@@ -101,9 +91,5 @@ class Methods:
     def _product_seconds(self) -> float:
         working = self._working
         size = len(working)
-        product = (
-            2 * size**2 * SECONDS_PER_ENTRY
-            if working.complete
-            else 2 * working.gathered.pass_seconds
-        )
-        return product + 30 * LANES * size * SECONDS_PER_ENTRY + _PYTHON_SECONDS_A_ROUND
+        one_way = size**2 * SECONDS_PER_ENTRY if working.complete else working.gathered.pass_seconds
+        return 2 * one_way + 30 * LANES * size * SECONDS_PER_ENTRY + _PYTHON_SECONDS_A_ROUND

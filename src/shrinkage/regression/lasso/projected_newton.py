@@ -47,8 +47,12 @@ def projected_newton(
             np.ascontiguousarray(coefs.T), np.ascontiguousarray(gradients.T),
             working.norms, working.correlations, working.design.null_loss, penalty,
         )  # fmt: skip
+        # With a square term our gap is second order in the error. Go on until the usual bound,
+        # which is first order, would pass too.
+        usual = measures.kkt * measures.objective * ratio(penalty.l1 + penalty.l2, penalty.l1)
+        gap = np.maximum(measures.gap, usual * (penalty.l2 > 0))
         # A margin, as the final check recomputes the gradient and may round otherwise.
-        unfinished = ~is_proved(2 * measures.gap, 2 * measures.kkt, tol)
+        unfinished = ~is_proved(2 * gap, 2 * measures.kkt, tol)
         if not unfinished.any() or products > budget or rounds >= max_rounds:
             break
         rounds += 1

@@ -55,10 +55,8 @@ def _look_again(engine: Engine, penalty: Penalty, steps: Steps, tol: float) -> t
         )
         coefs = working.widened(coefs)
         coefs[step], unique[step] = working.widened(refined.coef), refined.unique
-        measures.table[:, step], proved[step] = (
-            refined.measures.table[:, 0],
-            refined.measures.proved(tol)[0],
-        )
+        measures.table[:, step] = refined.measures.table[:, 0]
+        proved[step] = refined.measures.proved(tol)[0]
 
     blurred = measures.loss < _BLURRED * measures.floor**2
     if design.has_rows and blurred.any():

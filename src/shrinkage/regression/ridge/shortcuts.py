@@ -11,6 +11,7 @@ from shrinkage.regression.ridge.direct import EXACT, Fits
 from shrinkage.regression.ridge.iterative import solve_iteratively
 from shrinkage.regression.ridge.spectrum import RESOLVED, correlate_rows, is_tall
 
+_CLOSE_ENOUGH = 1e-18  # Rounding can end the iteration short of EXACT.
 _LEAST_ITERATIONS = 60
 _SECONDS_AN_ITERATION = 2e-4  # What Python adds to the two products.
 
@@ -31,7 +32,7 @@ def solve_cheaply(design: Design, ridges: Floats) -> Fits | None:
         hardest = np.sort(ridges)[:LANES]
         for trial in [ridges] if batches == 1 else [hardest, ridges]:
             fits = solve_iteratively(design, trial, EXACT, budget)
-            if fits.rounds >= budget:
+            if fits.rounds >= budget or fits.excess.max() > _CLOSE_ENOUGH * design.null_loss:
                 break
         else:
             return fits
