@@ -15,7 +15,7 @@ from shrinkage.regression.lasso.working_set import WorkingSet
 
 # A Gram matrix and a factor of this size take 2.3 GB. Past it, only iteration is left.
 MOST_FACTORED = 12_000
-# Below this size nothing beats the factor.
+# Below this size nothing beats the factor. The lasso, which never refactors, gets four times more.
 ALWAYS_FACTORED = 128
 _MOST_PRODUCTS = 50_000
 _PYTHON_SECONDS_A_ROUND = 1e-4
@@ -35,7 +35,7 @@ class Methods:
     def solve(self, penalty: Penalty, start: Floats, trend: Floats, start_l1: float) -> Solved:
         """`start` is the solution at `start_l1`, and `trend` its change as l1 falls by one."""
         working = self._working
-        if len(working) <= ALWAYS_FACTORED:
+        if len(working) <= ALWAYS_FACTORED * (1 if penalty.l2[0] else 4):
             return self.active_set.solve(penalty, start)
         before = np.count_nonzero(start)
         after = min(len(start), 1.5 * before + LANES) if penalty.l1[-1] else len(start)
