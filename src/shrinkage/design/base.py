@@ -120,6 +120,19 @@ class Design(ABC):
         return np.arange(self.n_columns)
 
     @property
+    def live(self) -> Indices:
+        """The columns of Z that are not zero."""
+        return np.flatnonzero(self.norms)
+
+    @property
+    def is_dense(self) -> bool:
+        return self.entries >= self.n_rows * self.n_columns
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(self.n_rows) if self.weights is None else self.weights
+
+    @property
     def pass_seconds(self) -> float:
         """The nominal cost of one product with eight vectors."""
         return self.entries * SECONDS_PER_ENTRY

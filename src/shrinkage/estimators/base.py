@@ -7,13 +7,11 @@ from typing import Any, ClassVar, TypeVar, cast, dataclass_transform
 import numpy as np
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shrinkage import errors, inputs
 from shrinkage.design import Design, make_design
 from shrinkage.results import Model
-from shrinkage.selection.folds import Fold, make_folds
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -58,9 +56,6 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
         self._flat_y = y.ndim == 1
         design = make_design(X, first, self.fit_intercept, standardize, sample_weight)
         return [design, *(design.with_response(np.ascontiguousarray(each)) for each in others)]
-
-    def _folds(self, design: Design) -> list[Fold]:
-        return make_folds(check_cv(self.cv), design, seed=0, groups=None)
 
     def _adopt(self, models: Sequence[Model], squeeze: bool = True) -> None:
         """With `squeeze`, a y of one column gives flat coefficients, as in scikit-learn."""

@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.model_selection import check_cv
 
 from shrinkage import inputs
 from shrinkage.design import Design
@@ -19,6 +20,7 @@ from shrinkage.regression.lasso.path import lasso_path, solve_counting_rounds
 from shrinkage.results import Model
 from shrinkage.results.path import warn_if_stopped
 from shrinkage.selection.cross_validation import run
+from shrinkage.selection.folds import make_folds
 from shrinkage.selection.resampling import Resampler
 
 
@@ -104,7 +106,8 @@ class _CrossValidated(_Penalised):
             "depth": self.eps,
         }
         [design] = self._designs(X, y, sample_weight, self.standardize)
-        resampler = Resampler(lasso_path, design, self._folds(design), inputs.jobs(self.n_jobs))
+        folds = make_folds(check_cv(self.cv), design, seed=0, groups=None)
+        resampler = Resampler(lasso_path, design, folds, inputs.jobs(self.n_jobs))
         results = [run(resampler, self._options(ratio) | search) for ratio in ratios]
 
         # scikit-learn gives every fold the same weight.

@@ -162,8 +162,7 @@ class RidgeCV(_RidgeOptions):
         return np.array([self._score(d, rows, stored[rows, t]) for t, d in enumerate(designs)])
 
     def _fold_scores(self, alphas: Floats, designs: list[Design]) -> Floats:
-        design = designs[0]
-        weights = np.ones(design.n_rows) if design.weights is None else design.weights
+        design, weights = designs[0], designs[0].row_weights
         shuffled = KFold(_FOLDS_WHEN_TOO_LARGE, shuffle=True, random_state=0)
         folds = make_folds(check_cv(shuffled if self.cv is None else self.cv), design, 0, None)
 

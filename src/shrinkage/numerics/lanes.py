@@ -7,7 +7,7 @@ width the processor has.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
@@ -21,7 +21,6 @@ from shrinkage.numerics.jit import kernel
 LANES = 8
 # How many running sums of eight lanes the processor can keep in registers.
 TILE = 8 if binding.get_host_cpu_features().get("avx512f") else 4
-Lanes: TypeAlias = Any
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)

@@ -35,7 +35,7 @@ class Resampler:
         self._function, self._family = function, FAMILIES.get(function)
         self.design, self._folds, self._prepare = design, folds, prepare
         self._threads = threads or thread_count()
-        self._weights = np.ones(design.n_rows) if design.weights is None else design.weights
+        self._weights = design.row_weights
         self.fold_weights = np.array([self._weights[fold.test].sum() for fold in folds])
         self.evidence: list[Evidence] = []
         self._moments: list[tuple[Moments, Moments]] = []  # Of training and test rows, by fold.

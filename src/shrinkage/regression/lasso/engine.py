@@ -123,7 +123,7 @@ class Engine:
         self._overflowed = most if screening.admit(most) else 0
         # A copy of many columns of a tall dense X would take more memory than its Gram matrix.
         many = design.n_columns < min(5 * len(working), len(design.rows) / 2)
-        if many and design.entries == design.n_rows * design.n_columns:
+        if many and design.is_dense:
             working.add_all()
 
     def _next_steps(self, penalty: Penalty, remaining: Indices) -> Indices:

@@ -14,7 +14,7 @@ _RESTARTS = 8
 
 def solve_iteratively(design: Design, ridges: Floats, aim: float, max_iterations: int) -> Fits:
     """Eight penalties at a time, largest first, until the excess is `aim` of the empty model's."""
-    live, order = np.flatnonzero(design.norms), (-ridges).argsort()
+    live, order = design.live, (-ridges).argsort()
     coefs = np.empty((len(live), len(ridges)))
     loss, excess, violation = np.empty((3, len(ridges)))
     start, rounds = np.zeros((len(live), 1)), 1
@@ -29,7 +29,7 @@ def solve_iteratively(design: Design, ridges: Floats, aim: float, max_iterations
 def _solve_batch(
     design: Design, ridges: Floats, start: Floats, enough: float, max_iterations: int
 ) -> Fits:
-    live = np.flatnonzero(design.norms)
+    live = design.live
     penalised = ridges > 0
     # From zero and with no preconditioner, the iterates of least squares have the least norm.
     squares = design.norms[live, None] ** 2

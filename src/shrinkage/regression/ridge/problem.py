@@ -58,11 +58,10 @@ class RidgeProblem:
 
         # Only sparse least squares can be too large: iteration cannot find the rank.
         plain = not isinstance(grid, int) and not grid.any()
-        dense = design.entries >= design.n_rows * design.n_columns
-        size = min(len(design.rows), int(np.count_nonzero(design.norms)))
+        size = min(len(design.rows), len(design.live))
         self.spectrum: Spectrum | None = None
         self._shortcut: Fits | None = None
-        if size <= MOST_FACTORED or (plain and dense) or not design.has_rows:
+        if size <= MOST_FACTORED or (plain and design.is_dense) or not design.has_rows:
             if only_fits and len(designs) == 1 and not isinstance(grid, int):
                 self._shortcut = solve_cheaply(self._working[0], grid / design.total_weight)
             if self._shortcut is None:
@@ -133,7 +132,7 @@ class RidgeProblem:
             gcv = np.where(spare > 1e-12, ratio(fits.loss, spare**2), np.inf)
         self.rounds = max(self.rounds, fits.rounds)
 
-        columns = np.flatnonzero(working.norms)
+        columns = working.live
         coefs = fits.coefs * self._scales[columns, None]
         if len(self._free):
             coefs = np.vstack([coefs, self._free_inverse @ design.residuals(columns, coefs)])

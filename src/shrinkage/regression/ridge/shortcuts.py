@@ -18,7 +18,7 @@ _SECONDS_AN_ITERATION = 2e-4  # What Python adds to the two products.
 
 def solve_cheaply(design: Design, ridges: Floats) -> Fits | None:
     """The fits, or None if the spectrum is the cheaper or the only accurate way."""
-    size = min(len(design.rows), int(np.count_nonzero(design.norms)))
+    size = min(len(design.rows), len(design.live))
     if not (ridges.all() and size):
         return None
     factoring = (size**3 / 3 if len(ridges) == 1 else 8 * size**3) * SECONDS_PER_FLOP
@@ -42,7 +42,7 @@ def solve_cheaply(design: Design, ridges: Floats) -> Fits | None:
 def _by_cholesky(design: Design, ridges: Floats) -> Fits | None:
     from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
 
-    live, tall = np.flatnonzero(design.norms), is_tall(design)
+    live, tall = design.live, is_tall(design)
     matrix = design.gram()[live][:, live] if tall else design.outer_gram()
     matrix.flat[:: len(matrix) + 1] += ridges[0]
     units = np.sqrt(matrix.diagonal())[:, None]

@@ -32,7 +32,7 @@ class Spectrum(ABC):
         units: Floats | float,
     ) -> None:
         self.design, self.values, self.targets, self.from_gram = design, values, targets, from_gram
-        self.live = np.flatnonzero(design.norms)
+        self.live = design.live
         self.top = max(values.max(initial=0), (design.norms[self.live] / units).max(initial=0) ** 2)
         self._rounding = (design.rounding()[self.live] / units).max(initial=0)
         self.nonzero = values > (_NOISE * self.top if from_gram else 0)
@@ -134,7 +134,7 @@ class RowSpectrum(Spectrum):
 
 
 def is_tall(design: Design) -> bool:
-    return bool(len(design.rows) >= np.count_nonzero(design.norms))
+    return len(design.rows) >= len(design.live)
 
 
 def gram_spectrum(designs: list[Design], fitted: Floats, any_units: bool) -> Spectrum:
@@ -145,7 +145,7 @@ def gram_spectrum(designs: list[Design], fitted: Floats, any_units: bool) -> Spe
     """
     design = designs[0]
     if is_tall(design):
-        live = np.flatnonzero(design.norms)
+        live = design.live
         gram = design.gram() if len(live) == design.n_columns else design.gram()[np.ix_(live, live)]
         units = design.norms[live] if any_units else np.ones(len(live))
         values, vectors = _eigh(gram / np.outer(units, units))
@@ -163,7 +163,7 @@ def gram_spectrum(designs: list[Design], fitted: Floats, any_units: bool) -> Spe
 def qr_spectrum(designs: list[Design], fitted: Floats, any_units: bool) -> Spectrum:
     """The careful factorisation. The arguments are those of `gram_spectrum`."""
     design, responses = designs[0], _responses(designs)
-    live, rounding = np.flatnonzero(design.norms), design.rounding()
+    live, rounding = design.live, design.rounding()
     if not is_tall(design):
         return _wide_qr_spectrum(design, live, rounding, responses, fitted[design.rows])
     triangle = design.triangular(live, responses)
