@@ -93,6 +93,13 @@ def test_a_limit_gives_a_warning_that_scikit_learn_filters_catch():
     assert fitted.dual_gap_ > 1e-6
 
 
+def test_ridge_cv_warns_of_unproved_folds_when_its_final_fit_is_proved(force):
+    force("iterative ridge")
+    with pytest.warns(exceptions.ConvergenceWarning):
+        fitted = shrinkage.RidgeCV([0.0, 10.0], cv=3).fit(*regression(6, 45, 20, noise=5))
+    assert (fitted.alpha_, fitted.certificate_.status) == (10, "optimal")
+
+
 def test_refitting_on_an_array_forgets_the_names():
     X, y = regression(5, 20, 3)
     fitted = shrinkage.Lasso().fit(pd.DataFrame(X, columns=list("abc")), y).fit(X[:, :2], y)

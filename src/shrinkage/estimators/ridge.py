@@ -22,6 +22,7 @@ from shrinkage.regression import least_squares
 from shrinkage.regression.lasso import path as lasso
 from shrinkage.regression.ridge.problem import RidgeProblem
 from shrinkage.results import Path
+from shrinkage.results.certificate import Evidence
 from shrinkage.results.path import warn_if_stopped
 from shrinkage.selection.folds import Fold, make_folds
 
@@ -123,14 +124,15 @@ class RidgeCV(_RidgeOptions):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         designs = self._designs(X, y, sample_weight, self.standardize)
         problem = RidgeProblem(designs, self.alphas, self.penalty_factor, self.tol)
+        evidence: list[Evidence] = []
         if self.cv is None and problem.spectrum is not None:
             scores = self._leave_one_out_scores(problem, designs)
         elif self.store_cv_results:
             raise InputError(
-                "store_cv_results needs leave-one-out: cv=None, and 5000 rows or columns."
+                "store_cv_results needs leave-one-out: cv=None, and at most 5000 rows or columns."
             )
         else:
-            scores = self._fold_scores(problem.alphas, designs)
+            scores, evidence = self._fold_scores(problem.alphas, designs)
         if np.isnan(scores).all():
             raise InputError(
                 f"No alpha could be scored on n_samples={designs[0].n_rows}: some row cannot be "
@@ -144,7 +146,7 @@ class RidgeCV(_RidgeOptions):
         self._adopt([path[0] for path in paths])
         self.alphas_, self.alpha_ = problem.alphas, self._per_target(problem.alphas[best])
         self.best_score_ = self._per_target(np.nanmax(scores, axis=1))
-        warn_if_stopped([path.evidence for path in paths], ConvergenceWarning)
+        warn_if_stopped(evidence + [path.evidence for path in paths], ConvergenceWarning)
         return self
 
     def _leave_one_out_scores(self, problem: RidgeProblem, designs: list[Design]) -> Floats:
@@ -161,7 +163,7 @@ class RidgeCV(_RidgeOptions):
             return -errors
         return np.array([self._score(d, rows, stored[rows, t]) for t, d in enumerate(designs)])
 
-    def _fold_scores(self, alphas: Floats, designs: list[Design]) -> Floats:
+    def _fold_scores(self, alphas: Floats, designs: list[Design]) -> tuple[Floats, list[Evidence]]:
         design, weights = designs[0], designs[0].row_weights
         shuffled = KFold(_FOLDS_WHEN_TOO_LARGE, shuffle=True, random_state=0)
         folds = make_folds(check_cv(shuffled if self.cv is None else self.cv), design, 0, None)
@@ -177,7 +179,8 @@ class RidgeCV(_RidgeOptions):
             pairs = zip(designs, paths, strict=True)
             return [self._score(d, fold.test, path.predict(held_out)) for d, path in pairs], paths
 
-        return np.mean([scores for scores, _ in parallel_map(score, folds, thread_count())], axis=0)
+        scores, paths = zip(*parallel_map(score, folds, thread_count()), strict=True)
+        return np.mean(scores, axis=0), [path.evidence for fold in paths for path in fold]
 
     def _score(self, design: Design, rows: Indices, predictions: Floats) -> Floats:
         """The score of each column of predictions."""
