@@ -34,11 +34,21 @@ _EXPORTS = {
     "design": "Moments moments",
     "errors": "ConvergenceWarning InputError",
     "estimators": "ElasticNet ElasticNetCV Lasso LassoCV LinearRegression Ridge RidgeCV",
+    "estimators.robust_pca": "RobustPCA",
+    "lowrank": "low_rank robust_pca",
+    "recovery": (
+        "alpha_window certify irrepresentable recovery_probability rows_needed "
+        "stability_selection witness"
+    ),
     "regression.lasso": "lasso_path",
     "regression.least_squares": "least_squares",
     "regression.ridge": "ridge_path",
     "results": "Certificate LeastSquaresModel Model Path",
     "selection": "CrossValidation cross_validate",
+    "tables.comparison": "compare",
+    "tables.fitting": "fit",
+    "tables.saved": "load",
+    "tables.trust": "trust",
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_MODULES)
