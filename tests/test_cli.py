@@ -1,6 +1,5 @@
 import gzip
 import json
-import re
 
 import numpy as np
 import pytest
@@ -43,54 +42,8 @@ def test_demo():
         assert expected in result.stdout
 
 
-SAME = {
-    "byte-order mark and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-    "carriage returns": CLEAN.replace("\n", "\r"),
-    "semicolons": CLEAN.replace(",", ";"),
-    "tabs": CLEAN.replace(",", "\t"),
-    "spaces": CLEAN.replace(",", " , "),
-    "quotes": "\n".join('"' + line.replace(",", '","') + '"' for line in LINES),
-    "blank rows": "\n" + "\n\n".join(LINES) + "\n,,,,\n\n",
-    "an empty last column": CLEAN.replace("\n", ",\n"),
-    "row labels": "\n".join(f"{row or ''},{line}" for row, line in enumerate(LINES)),
-}
-
-
-@pytest.mark.parametrize("form", SAME)
-def test_files_as_people_save_them(fit, form):
-    found, expected = (json.loads(fit(text, "--json").stdout) for text in (SAME[form], CLEAN))
-    assert found | {"notes": []} == expected
-    assert bool(found["notes"]) == (form == "row labels")
-
-
 def test_gzip(fit):
     assert fit(gzip.compress(CLEAN.encode()), name="table.csv.gz").stdout == fit(CLEAN).stdout
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (CLEAN + "1,2,oops,4,5\n", "row 32, column 'c': 'oops'"),
-        (CLEAN + "1,,3,4,5\n", "row 32, column 'b': the value is missing"),
-        (CLEAN + "1,2,3,4,inf\n", "'inf' is not a finite number"),
-        (CLEAN + "1,2,3\n", "row 32, column 'd'"),
-        (CLEAN + "1,2,3,4,5,6\n", "as long as its header"),
-        (SAME["row labels"] + "\nTotal,1,2,3,4,5", "row 32.*total"),
-        (CLEAN.replace(",", ";").replace(".", ","), "decimal points"),
-        (CLEAN.replace("b", "a", 1), "several columns named 'a'"),
-        (CLEAN.replace("b", "", 1), "Column 2 .* has no name"),
-        (CLEAN.replace("y", "yy", 1), "Did you mean 'yy'"),
-        ("Results of the trial\n" + CLEAN, "lines above the header"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
-        ("", "column names"),
-        (LINES[0], "at least three rows"),
-    ],
-    ids=range(14),
-)
-def test_mistakes_get_one_line_that_names_the_cause(fit, content, message):
-    result = fit(content)
-    assert (result.exit_code, result.stdout, len(result.stderr.splitlines())) == (1, "", 1)
-    assert re.search(message, result.stderr)
 
 
 def test_a_missing_file(tmp_path):

@@ -1,26 +1,183 @@
-"""The cross-validated lasso on a table, and what is reported of it."""
+"""`fit`: from a frame or a file to a cross-validated model."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from shrinkage.regression.lasso import lasso_path
+from shrinkage.errors import InputError
+from shrinkage.numerics.arrays import Floats, Indices, ratio
+from shrinkage.numerics.threads import serial_blas
+from shrinkage.results import Certificate
 from shrinkage.results.base import Result, Table
-from shrinkage.selection import CrossValidation, cross_validate
-from shrinkage.tables.reading import NumericTable
+from shrinkage.selection import CrossValidation
+from shrinkage.tables import methods
+from shrinkage.tables.dataset import ColumnNames, Dataset, read_dataset
+from shrinkage.tables.model import TableModel
+from shrinkage.tables.output import FileName, check_outputs, write_text
+from shrinkage.tables.words import counted
 
-_FOLDS = 10
+_RESIDUALS_KEPT, _TERMS_SHOWN = 2000, 40
+
+
+@serial_blas
+def fit(
+    table: Any,
+    target: str,
+    *,
+    method: str = "lasso",
+    exclude: ColumnNames = (),
+    keep: ColumnNames = (),
+    categorical: ColumnNames = (),
+    weights: str | None = None,
+    group: str | None = None,
+    degree: int = 1,
+    folds: int | None = None,
+    rule: str = "min",
+    seed: int = 0,
+    decimal: str | None = None,
+    dates: str | None = None,
+    sheet: str | None = None,
+    progress: methods.Progress | None = None,
+    **options: Any,
+) -> "TableFit":
+    """Predict one column from the others, with the model that cross-validation chooses.
+
+    Columns are encoded and standardised inside each fold. Coefficients are in the table's units.
+
+    table: a data frame, or the name of a CSV, TSV, Parquet or xlsx file.
+    method: a name in `shrinkage.tables.methods.METHODS`. `options` go to its path function.
+    exclude, keep: columns to leave out, and columns that stay in the model unpenalised.
+    categorical: columns whose cells are levels, whatever they look like.
+    weights: a column of weights, which act as repeated rows.
+    group: a column. Rows that share its value share a fold.
+    degree: 2 adds squares and interactions.
+    folds: how many (10, or fewer if rows or groups are fewer), shuffled by `seed`.
+    rule: "min" takes the least error; "1se" the simplest model within a standard error of it.
+    decimal, dates, sheet: "." or ","; "dmy" or "mdy"; a sheet's name. Only for a file in doubt.
+    progress: called with the work done and its total.
+    """
+    name = methods.method_name(method)
+    methods.check_rule(rule)
+    data = read_dataset(
+        table, target, exclude=exclude, keep=keep, categorical=categorical, weights=weights,
+        group=group, degree=degree, decimal=decimal, dates=dates, sheet=sheet,
+    )  # fmt: skip
+    labels = methods.fold_labels(data, folds, seed)
+    return fit_dataset(data, methods.METHODS[name], labels, rule, seed, options, progress)
+
+
+def fit_dataset(
+    data: Dataset,
+    method: methods.Method,
+    labels: Indices,
+    rule: str,
+    seed: int,
+    options: dict[str, Any],
+    progress: methods.Progress | None = None,
+) -> "TableFit":
+    data = methods.for_method(data, method)
+    cv = methods.tune(data, method, labels, options, progress)
+    step, design = methods.chosen_step(cv, rule), methods.standardised(data)
+    chosen = cv.path[step]
+    used = chosen.support
+    details = {
+        "method": method.title,
+        "rule": rule,
+        "seed": int(seed),
+        "rows": len(data.y),
+        "folds": len(cv.fold_weights),
+        "alpha": chosen.alpha,
+        "cv_error": float(cv.mean_error[step]),
+        "cv_std_error": float(cv.std_error[step]),
+        "certificate": _as_dict(chosen.certificate),
+    }
+    model = TableModel(
+        data.target, chosen.intercept, tuple(data.names[j] for j in used), chosen.coef[used],
+        data.encoding.only(used), details, data.source,
+    )  # fmt: skip
+    rows = np.random.default_rng(0).choice(len(data.y), min(len(data.y), _RESIDUALS_KEPT), False)
+    fitted = chosen.intercept + data.X[rows] @ chosen.coef
+    spreads = ratio(np.ones(len(data.encoding)), design.multipliers)
+    return TableFit(model, cv, spreads, design.null_loss, fitted, data.y[rows] - fitted, data.notes)
+
+
+def _as_dict(certificate: Certificate) -> dict[str, Any]:
+    """A bound that nothing proves is None, since JSON has no NaN."""
+    fields = dataclasses.asdict(certificate)
+    return {
+        k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in fields.items()
+    }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TableFit(Result):
+    """model: what `predict` and `save` use.
+    cv: the whole path and its errors, with the terms' names.
+    spreads: the standard deviation of each term.
+    fitted, residuals: of up to 2000 training rows, for the plot.
+    notes: what was left out or filled in.
+    """
+
+    model: TableModel
     cv: CrossValidation
-    target: str
-    n_rows: int
+    spreads: Floats
     target_variance: float
+    fitted: Floats
+    residuals: Floats
     notes: tuple[str, ...]
+
+    @property
+    def step(self) -> int:
+        """The step of `cv.path` that the rule chose."""
+        return methods.chosen_step(self.cv, self.model.details["rule"])
+
+    @property
+    def intercept(self) -> float:
+        return self.model.intercept
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        return self.model.coefficients
+
+    @property
+    def certificate(self) -> Certificate:
+        return self.cv.path.evidence.certificate(self.step)
+
+    @property
+    def effects(self) -> Floats:
+        """The change in the prediction for one standard deviation of each selected term."""
+        return self.model.coef * self.spreads[self.cv.path[self.step].support]
+
+    @property
+    def r_squared(self) -> float | None:
+        """The share of the target's variance explained on held-out rows. None if it is constant."""
+        error = float(self.cv.mean_error[self.step])
+        return 1 - error / self.target_variance if self.target_variance else None
+
+    def predict(self, table: Any, **dialect: str | None) -> Floats:
+        return self.model.predict(table, **dialect)
+
+    def save(self, file: FileName) -> None:
+        self.model.save(file)
+
+    def report(self, file: FileName) -> None:
+        """Write one self-contained HTML page."""
+        from shrinkage.tables.fit_report import page
+
+        check_outputs([file], [self.model.source])
+        write_text(file, page(self))
+
+    def plot(self, kind: str = "effects", ax: Any = None) -> Any:
+        """Draw a figure of the report: "effects", "path", "cv" or "residuals"."""
+        from shrinkage.tables.fit_report import figures
+
+        drawn = figures(self)
+        if kind not in drawn:
+            raise InputError(f"There is no plot {kind!r}. Choose from {', '.join(drawn)}.")
+        return drawn[kind].draw(ax)
 
     def _choice(self, step: int) -> dict[str, Any]:
         model = self.cv.path[step]
@@ -30,46 +187,51 @@ class TableFit(Result):
             "coefficients": model.coefficients,
             "cv_error": float(self.cv.mean_error[step]),
             "cv_std_error": float(self.cv.std_error[step]),
-            "certificate": dataclasses.asdict(model.certificate),
+            "certificate": _as_dict(model.certificate),
         }
 
     def as_dict(self) -> dict[str, Any]:
         return {
-            "method": self.cv.path.method,
-            "target": self.target,
-            "rows": self.n_rows,
+            "target": self.model.target,
             "columns": self.cv.path.n_columns,
-            "folds": len(self.cv.fold_weights),
-            **self._choice(self.cv.best_index),
+            **self.model.details,
+            **self._choice(self.step),
+            "cv_r_squared": self.r_squared,
             "one_se": self._choice(self.cv.one_se_index),
             "notes": list(self.notes),
         }
 
-    def table(self) -> Table:
-        cv, best, one_se = self.cv, self.cv.best, self.cv.one_se
-        terms = [("(intercept)", best.intercept), *best.coefficients.items()]
-        error, spread = cv.mean_error[cv.best_index], cv.std_error[cv.best_index]
-        explained = f", R² {1 - error / self.target_variance:.3f}" if self.target_variance else ""
-        title = (
-            f"Lasso for {self.target}: {best.size} of {len(best.coef)} columns, "
-            f"from {self.n_rows} rows"
+    def terms_table(self, most: int) -> Table:
+        """The selected terms, with the largest effects first."""
+        model, effects = self.model, self.effects
+        order = np.argsort(-np.abs(effects), kind="stable")
+        rows = [[model.names[j], f"{model.coef[j]:.6g}", f"{effects[j]:.4g}"] for j in order[:most]]
+        hidden = f"... and {len(order) - most:,} smaller, which the JSON and the saved model list."
+        return Table(
+            "",
+            ["term", "coefficient", "effect of 1 SD"],
+            [["(intercept)", f"{model.intercept:.6g}", ""], *rows],
+            [hidden] if len(order) > most else [],
         )
+
+    def table(self) -> Table:
+        cv, details, terms = self.cv, self.model.details, self.terms_table(_TERMS_SHOWN)
+        title = (
+            f"{details['method'].capitalize()} for {self.model.target}: "
+            f"{len(self.model.names):,} of {counted(cv.path.n_columns, 'term')}, "
+            f"from {counted(details['rows'], 'row')}"
+        )
+        explained = "" if self.r_squared is None else f", R² {self.r_squared:.3f}"
         notes = [
-            f"Error:        {error:.5g} ± {spread:.3g} mean squared{explained}, "
-            f"by {len(cv.fold_weights)}-fold cross-validation",
-            f"Penalty:      alpha {best.alpha:.4g}, on standardised columns",
-            f"Simpler:      alpha {one_se.alpha:.4g} keeps {one_se.size}, "
-            "and is within one standard error",
-            f"Certificate:  {best.certificate}",
-            *self.notes,
+            f"Error:        {details['cv_error']:.5g} ± {details['cv_std_error']:.3g} mean squared"
+            f"{explained}, by {details['folds']}-fold cross-validation"
         ]
-        rows = [[name, f"{value:.6g}"] for name, value in terms]
-        return Table(title, ["column", "coefficient"], rows, notes)
-
-
-def fit_numeric_table(table: NumericTable, target: str) -> TableFit:
-    y = table.target
-    cv = cross_validate(
-        lasso_path, table.predictors, y, folds=min(_FOLDS, len(y)), standardize=True
-    )
-    return TableFit(cv, target, len(y), float(np.var(y - y[0])), tuple(table.notes))
+        if details["alpha"]:
+            notes.append(f"Penalty:      alpha {details['alpha']:.4g}, on standardised terms")
+        best, simple = (counted(cv.path.sizes[s], "term") for s in (cv.best_index, cv.one_se_index))
+        if self.step != cv.one_se_index:
+            notes.append(f"Simpler:      the rule 1se keeps {simple}, within one standard error")
+        if self.step != cv.best_index:
+            notes.append(f"Least error:  {cv.mean_error.min():.5g}, with {best}, by the rule min")
+        notes.append(f"Certificate:  {self.certificate}")
+        return terms._replace(title=title, notes=[*terms.notes, *notes, *self.notes])

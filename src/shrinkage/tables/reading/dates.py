@@ -1,0 +1,77 @@
+"""Dates, with or without a time, as days since 1970-01-01."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from shrinkage.numerics.arrays import Flags, Floats
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_NAME = f"(?:{'|'.join(_MONTHS)})[a-z]*"
+# Python and Polars both read this pattern.
+_DATE = (
+    rf"(?i)^\s*(?P<first>\d{{4}}|\d\d?|{_NAME})[-/. ]+(?P<second>\d\d?|{_NAME})[-/., ]+"
+    r"(?P<third>\d{4}|\d\d?)"
+    r"(?:[T ,]+(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<seconds>[0-6]\d(?:\.\d+)?))?"
+    r" ?(?P<half>[AP]M)? ?(?:Z|UTC|(?P<zone_hour>[+-]\d\d):?(?P<zone_minute>\d\d)?)?)?\s*$"
+)
+_PATTERN = re.compile(_DATE)
+_LAST_SHORT_YEAR = 68  # As in POSIX, 68 is 2068 and 69 is 1969.
+
+
+def is_date(text: str) -> bool:
+    parts = _PATTERN.match(text)
+    if not parts:
+        return False
+    fields = [parts["first"], parts["second"], parts["third"]]
+    lengths = [len(field) if field.isdigit() else 0 for field in fields]
+    # 1.2.3 is a version or a section, and 1-2-3 a code.
+    return (
+        4 in lengths or lengths == [2, 2, 2] or (lengths[2] == 2 and ("/" in text or 0 in lengths))
+    )
+
+
+def days(cells: pl.Series) -> dict[str, Floats]:
+    """The cells read day first ("dmy") and month first ("mdy"), with NaN where they are no date.
+
+    A date that starts with its year, or names its month, is the same in both.
+    """
+    parts = cells.str.extract_groups(_DATE).struct.unnest()
+
+    def field(name: str) -> Floats:
+        return parts[name].cast(pl.Float64, strict=False).to_numpy()
+
+    def field_or_month(name: str) -> tuple[Floats, Flags]:
+        month = parts[name].str.head(3).str.to_lowercase()
+        named = month.replace_strict(_MONTHS, range(1, 13), default=0).fill_null(0).to_numpy()
+        return np.where(named > 0, named, field(name)), named > 0
+
+    (first, first_named), (second, second_named) = field_or_month("first"), field_or_month("second")
+    third, year_first = field("third"), first >= 1000
+    year = np.where(year_first, first, third)
+    year += np.where(year < 100, np.where(year > _LAST_SHORT_YEAR, 1900, 2000), 0)
+
+    half = parts["half"].str.to_lowercase().fill_null("")
+    hour = np.where(half == "", field("hour"), field("hour") % 12 + 12 * (half == "pm").to_numpy())
+    zone = (
+        field("zone_hour")
+        + np.copysign(np.nan_to_num(field("zone_minute")), field("zone_hour")) / 60
+    )
+    seconds = 3600 * (np.nan_to_num(hour) - np.nan_to_num(zone))
+    seconds += 60 * np.nan_to_num(field("minute")) + np.nan_to_num(field("seconds"))
+
+    readings = {}
+    for order in ("dmy", "mdy"):
+        month_first = first_named | (~year_first & ~second_named & (order == "mdy"))
+        month = np.where(month_first, first, second)
+        day = np.where(year_first, third, np.where(month_first, second, first))
+        readings[order] = _day_number(year, month, day) + seconds / 86400
+    return readings
+
+
+def _day_number(year: Floats, month: Floats, day: Floats) -> Floats:
+    months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
+    start, end = (m.astype("M8[D]").astype(np.int64) for m in (months, months + 1))
+    real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
+    return np.where(real, start + day - 1, np.nan)

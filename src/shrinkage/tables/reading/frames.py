@@ -1,0 +1,64 @@
+"""Data frames of any library as Polars columns of numbers, dates, text or categories."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from shrinkage.errors import InputError
+
+
+def cell_text(value: Any) -> str:
+    """A typed cell as it would stand in a CSV file."""
+    return repr(float(value)).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def frame_columns(frame: Any) -> tuple[list[str], list[pl.Series]]:
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, pl.DataFrame):
+        return frame.columns, [_simplified(column) for column in frame.get_columns()]
+    import narwhals
+
+    try:
+        other = narwhals.from_native(frame, eager_only=True)
+    except narwhals.exceptions.DuplicateError as error:
+        raise InputError(f"The frame repeats a column name. Rename it. {error}") from None
+    except TypeError:
+        raise InputError(
+            f"Pass a data frame or the name of a file, not {type(frame).__name__}."
+        ) from None
+    return list(map(str, other.columns)), [_converted(column) for column in other.iter_columns()]
+
+
+def _converted(column: Any) -> pl.Series:
+    """By way of NumPy, since the direct route needs PyArrow."""
+    import narwhals
+
+    dtype = column.dtype
+    if dtype.is_numeric() or dtype in (narwhals.Boolean, narwhals.Datetime, narwhals.Duration):
+        if dtype == narwhals.Datetime and dtype.time_zone:
+            column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        values = column.to_numpy()
+        if values.dtype.kind in "mM":
+            values = values.astype(f"{values.dtype.kind}8[us]")
+        elif values.dtype.kind == "O":
+            values = np.where(column.is_null().to_numpy(), np.nan, values).astype(float)
+        return _simplified(pl.Series(values, nan_to_null=True))
+    pairs = zip(column.to_list(), column.is_null().to_list(), strict=True)
+    text = pl.Series([None if gap else cell_text(value) for value, gap in pairs], dtype=pl.String)
+    declared = dtype in (narwhals.Categorical, narwhals.Enum)
+    return text.cast(pl.Categorical) if declared else text
+
+
+def _simplified(column: pl.Series) -> pl.Series:
+    dtype = column.dtype
+    if dtype.is_float() or dtype.is_integer() or dtype in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    if dtype in (pl.Date, pl.Datetime):
+        return column
+    if dtype in (pl.Boolean, pl.Decimal, pl.Null):
+        return column.cast(pl.Float64)
+    if dtype in (pl.Duration, pl.Time):
+        return column.cast(pl.Duration("us")).dt.total_microseconds() / 86_400e6
+    return pl.Series([None if v is None else str(v) for v in column.to_list()], dtype=pl.String)
