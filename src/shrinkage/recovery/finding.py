@@ -10,7 +10,7 @@ from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.results.base import Result
 
 ROWS_SHOWN = 10
-_NAMES_SHOWN = 5
+_NAMES_SHOWN = 6
 
 
 class Finding(Result):
@@ -27,10 +27,10 @@ class Finding(Result):
         return plot(self, ax)
 
 
-def in_words(labels: Sequence[str]) -> str:
-    """ "a", "a and b", or "a, b, c, d, e and 7 more"."""
-    if len(labels) > _NAMES_SHOWN + 1:
-        labels = [*labels[:_NAMES_SHOWN], f"{len(labels) - _NAMES_SHOWN} more"]
+def in_words(labels: Sequence[str], most: int = _NAMES_SHOWN) -> str:
+    """A list for a sentence. One of over `most` labels ends with a count of the rest."""
+    if len(labels) > most:
+        labels = [*labels[: most - 1], f"{len(labels) - most + 1:,} more"]
     if len(labels) < 2:
         return labels[0] if labels else "no columns"
     return f"{', '.join(labels[:-1])} and {labels[-1]}"

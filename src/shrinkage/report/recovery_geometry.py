@@ -11,8 +11,7 @@ from shrinkage.design import make_design
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats
 from shrinkage.recovery.support import Support
-from shrinkage.report.plots import _label as label
-from shrinkage.report.recovery_plots import BAD, GOOD
+from shrinkage.report.plots import BLUE, ORANGE, plain
 
 _POINTS_A_QUADRANT = 2000
 
@@ -69,8 +68,8 @@ def plot_constraints(
     for ax, (title, radius) in zip(np.ravel(axes), regions.items(), strict=True):
         _panel(ax, support.triangle, centre, budget, radius)
         ax.set_title(title, fontsize="medium")
-        ax.set_xlabel(label(design.setup, 0))
-    np.ravel(axes)[0].set_ylabel(label(design.setup, 1))
+        ax.set_xlabel(plain(inputs.column_label(design.setup.names, 0)))
+    np.ravel(axes)[0].set_ylabel(plain(inputs.column_label(design.setup.names, 1)))
     return axes
 
 
@@ -89,19 +88,19 @@ def _panel(
         candidates = np.diag(gram @ centre / gram.diagonal())
     else:
         candidates = rays * radius(rays)
-        ax.fill(*candidates[:, ::10], color=GOOD, alpha=0.35, linewidth=0)
+        ax.fill(*candidates[:, ::10], color=BLUE, alpha=0.35, linewidth=0)
         length = np.linalg.norm(centre)
         if not length or length <= radius(centre[:, None] / length)[0]:
             candidates = centre[:, None]
     for line in (ax.axhline, ax.axvline):
-        line(0, color=GOOD if radius is None else "0.6", linewidth=2 if radius is None else 0.5)
+        line(0, color=BLUE if radius is None else "0.6", linewidth=2 if radius is None else 0.5)
 
     errors = np.linalg.norm(root @ (candidates - centre[:, None]), axis=0)
     ellipse = np.linalg.solve(root, rays[:, ::40]) * errors.min()
     for share in (1 / 3, 2 / 3, 1):
         ax.plot(*(centre[:, None] + share * ellipse), color="0.3", linewidth=1.2 * share)
     ax.plot(*centre, "+", color="0.1")
-    ax.plot(*candidates[:, errors.argmin()], "o", color=BAD, gid="solution")
+    ax.plot(*candidates[:, errors.argmin()], "o", color=ORANGE, gid="solution")
 
     low, high = np.minimum(centre, -budget), np.maximum(centre, budget)
     middle, reach = (low + high) / 2, 0.85 * (high - low).max()
