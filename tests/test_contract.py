@@ -19,7 +19,15 @@ from references import regression
 from scipy import sparse
 
 import shrinkage
-from shrinkage import InputError, lasso_path, least_squares, ridge_path
+from shrinkage import (
+    InputError,
+    lars_path,
+    lasso_path,
+    least_squares,
+    omp_path,
+    ridge_path,
+    stepwise_path,
+)
 
 
 class Family(NamedTuple):
@@ -29,14 +37,17 @@ class Family(NamedTuple):
     options: dict
     rescaled: object = lambda options, c: options
     strictly_convex: bool = False
+    tall_only: bool = False
 
     def fit(self, X, y=None, **options):
+        if self.tall_only and len(shape := np.shape(X)) == 2 and 1 < shape[0] < shape[1]:
+            pytest.skip("It needs more rows than columns.")
         result = self.function(X, y, **self.options | options)
         return [result] if isinstance(result, shrinkage.Model) else list(result)
 
 
-def alphas_to_the(power):
-    return lambda options, c: options | {"alphas": options["alphas"] * c**power}
+def scaled(name, power=1):
+    return lambda options, c: options | {name: options[name] * c**power}
 
 
 def l1_part_scaled(options, c):
@@ -45,12 +56,23 @@ def l1_part_scaled(options, c):
 
 
 ALPHAS = np.array([1.0, 0.3, 0.1, 0.01])
+BUDGETS = np.array([0.5, 2.0, 3.5])
 FAMILIES = {
     "least squares": Family(least_squares, {}),
     "ridge": Family(ridge_path, {"alphas": 30 * ALPHAS}, strictly_convex=True),
-    "lasso": Family(lasso_path, {"alphas": ALPHAS}, alphas_to_the(1)),
-    "positive lasso": Family(lasso_path, {"alphas": ALPHAS, "positive": True}, alphas_to_the(1)),
+    "lasso": Family(lasso_path, {"alphas": ALPHAS}, scaled("alphas")),
+    "positive lasso": Family(lasso_path, {"alphas": ALPHAS, "positive": True}, scaled("alphas")),
     "elastic net": Family(lasso_path, {"alphas": ALPHAS, "l1_ratio": 0.5}, l1_part_scaled, True),
+    "relaxed lasso": Family(lasso_path, {"alphas": ALPHAS, "relax": 0.7}, scaled("alphas")),
+    "lasso in budgets": Family(lasso_path, {"budgets": BUDGETS}, scaled("budgets")),
+    "ridge in budgets": Family(ridge_path, {"budgets": BUDGETS / 12}, scaled("budgets"), True),
+    "lars": Family(lars_path, {"min_alpha": 0.01}, scaled("min_alpha")),
+    "lars at penalties": Family(lars_path, {"alphas": ALPHAS}, scaled("alphas")),
+    "least angle": Family(lars_path, {"method": "lar", "min_alpha": 0.01}, scaled("min_alpha")),
+    "omp": Family(omp_path, {"max_size": 8}),
+    "matching pursuit": Family(omp_path, {"refit": False, "max_iter": 12}),
+    "forward": Family(stepwise_path, {"max_size": 8}),
+    "backward": Family(stepwise_path, {"direction": "backward"}, tall_only=True),
 }
 
 
@@ -231,12 +253,17 @@ def test_constant_and_zero_columns_change_nothing(family, data, stored, standard
     assert_allclose(found[:, :-3], coefs(family.fit(X, y, standardize=standardize)), atol=1e-9)
 
 
+def assert_uniqueness(model, family):
+    proved = model.certificate.status == "optimal"
+    assert model.certificate.unique is (family.strictly_convex if proved else None)
+
+
 def test_duplicate_columns(family, data, stored):
     X, y = data
     plain = family.fit(X, y)[-1]
     copied = plain.support[0]
     model = family.fit(stored(np.column_stack([X, X[:, copied]])), y)[-1]
-    assert model.certificate.unique is family.strictly_convex
+    assert_uniqueness(model, family)
     if family.strictly_convex or family.function is least_squares:
         assert model.coef[-1] == pytest.approx(model.coef[copied])
     else:  # The tie goes to the lowest column.
@@ -247,8 +274,8 @@ def test_duplicate_columns(family, data, stored):
 def test_dependent_columns_fit_no_worse(family, stored):
     X, y = regression(0, 40, 7)
     model = family.fit(stored(np.column_stack([X, (X[:, 0] + X[:, 2]) / 2])), y)[-1]
-    assert model.certificate.unique is family.strictly_convex
-    if not family.strictly_convex:
+    assert_uniqueness(model, family)
+    if model.certificate.status == "optimal" and not family.strictly_convex:
         assert model.rss == pytest.approx(family.fit(X, y)[-1].rss)
 
 
@@ -267,7 +294,8 @@ def test_one_column_fits_like_one_beside_zeros(family, stored):
     X, y = regression(0, 20, 1)
     beside_zeros = coefs(family.fit(np.column_stack([X, 0 * X]), y))
     assert_allclose(coefs(family.fit(stored(X), y)), beside_zeros[:, :1])
-    assert beside_zeros[-1, 0] == pytest.approx(np.polyfit(X[:, 0], y, 1)[0], rel=0.05)
+    slope = min(np.polyfit(X[:, 0], y, 1)[0], family.options.get("budgets", [np.inf])[-1])
+    assert beside_zeros[-1, 0] == pytest.approx(slope, rel=0.05)
 
 
 def test_no_penalty_is_least_squares(family, data, stored):
@@ -275,7 +303,10 @@ def test_no_penalty_is_least_squares(family, data, stored):
         pytest.skip("It has no penalty to remove, or a constraint remains.")
     X, y = data
     model = family.fit(stored(X), y, alphas=[1.0, 0.0])[-1]
-    assert_allclose(model.coef, np.linalg.lstsq(X - X.mean(0), y - y.mean(), 1e-10)[0], atol=1e-9)
+    expected = np.linalg.lstsq(X - X.mean(0), y - y.mean(), 1e-10)[0]
+    assert_allclose(model.predict(X), y.mean() + (X - X.mean(0)) @ expected, atol=1e-9)
+    if family.function is not lars_path:  # Its limit has the least ℓ1 norm instead.
+        assert_allclose(model.coef, expected, atol=1e-9)
     assert model.certificate.status == "optimal"
     assert model.certificate.unique is (len(X) > X.shape[1])
 

@@ -40,6 +40,9 @@ _EXPORTS = {
         "alpha_window certify irrepresentable recovery_probability rows_needed "
         "stability_selection witness"
     ),
+    "regression.basis_pursuit": "basis_pursuit",
+    "regression.greedy": "omp_path stepwise_path",
+    "regression.lars": "lars_path",
     "regression.lasso": "lasso_path",
     "regression.least_squares": "least_squares",
     "regression.ridge": "ridge_path",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage.errors import InputError
-from shrinkage.numerics.arrays import Floats
+from shrinkage.numerics.arrays import Floats, Indices
 
 Names = tuple[str, ...] | None
 
@@ -196,13 +196,44 @@ def flag(value: Any, what: str) -> bool:
     return bool(value)
 
 
+def choice(value: Any, what: str, allowed: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        raise InputError(f"{what} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+    return value
+
+
+def kept_columns(keep: Any, names: Names, n_columns: int) -> Indices:
+    """The ascending positions of columns given by position, by name or as a mask."""
+    given = [] if keep is None else np.ravel(np.array(keep, object)).tolist()
+    if len(given) == n_columns and all(isinstance(each, bool | np.bool_) for each in given):
+        return np.flatnonzero(given)
+    positions = {name: j for j, name in enumerate(names or ())} if given else {}
+    for each in given:
+        if not (each in positions or (is_count(each) and 0 <= each < n_columns)):
+            raise InputError(
+                f"keep has {each!r}, which is no column of X. Give a list of a frame's column "
+                f"names, or of positions from 0 to {n_columns - 1}."
+            )
+    return np.array(sorted({positions.get(each, each) for each in given}), np.intp)
+
+
+def budgets(values: Any, alphas: Any) -> Floats:
+    if alphas is not None:
+        raise InputError("Give alphas or budgets, not both.")
+    return _grid(values, "budgets", "a list of values")
+
+
+def _grid(values: Any, what: str, expected: str) -> Floats:
+    grid = np.array(real_array(values, what), ndmin=1)
+    if grid.ndim != 1 or not len(grid):
+        raise InputError(f"{what} must be {expected}, not shape {grid.shape}.")
+    return non_negative(grid, what)
+
+
 def penalties(alphas: Any) -> Floats | int:
     """The user's own penalties, or how many a default grid should have."""
     if alphas is None:
         return 100
     if is_count(alphas):
         return count(alphas, "alphas, as a count,")
-    values = np.array(real_array(alphas, "alphas"), ndmin=1)
-    if values.ndim != 1 or not len(values):
-        raise InputError(f"alphas must be a count or a list of values, not shape {values.shape}.")
-    return non_negative(values, "alphas")
+    return _grid(alphas, "alphas", "a count or a list of values")

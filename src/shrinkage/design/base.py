@@ -138,10 +138,20 @@ class Design(ABC):
         return self.entries * SECONDS_PER_ENTRY
 
     @property
+    def max_rank(self) -> int:
+        """A bound on the rank of Z."""
+        return min(
+            self.n_observations - self.setup.fit_intercept, int(np.count_nonzero(self.norms))
+        )
+
+    @property
+    def has_gram(self) -> bool:
+        return self._gram is not None or self.moments is not None
+
+    @property
     def gram_seconds(self) -> float:
         """The nominal cost of `gram` from now on."""
-        known = self._gram is not None or self.moments is not None
-        return 0.0 if known else self._gram_flops() * SECONDS_PER_FLOP
+        return 0.0 if self.has_gram else self._gram_flops() * SECONDS_PER_FLOP
 
     def _gram_flops(self) -> float:
         return len(self.rows) * self.n_columns**2

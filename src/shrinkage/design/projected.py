@@ -3,7 +3,9 @@
 import numpy as np
 
 from shrinkage.design.base import Design
-from shrinkage.numerics.arrays import Floats, Indices
+from shrinkage.numerics.arrays import Floats, Indices, column_dots, ratio, spans
+from shrinkage.numerics.bands import BLOCK_ENTRIES
+from shrinkage.numerics.rank import independent_part
 
 
 class ProjectedDesign(Design):
@@ -37,3 +39,48 @@ class ProjectedDesign(Design):
 
     def rounding(self) -> Floats:
         return self._design.rounding()
+
+
+class FreeColumns:
+    """Unpenalised columns. They are projected out before a solve, and fitted after it."""
+
+    def __init__(self, design: Design, columns: Indices) -> None:
+        self._columns, self.basis = columns, np.empty((design.n_rows, 0))
+        if len(columns):
+            rounding = design.rounding()[columns]
+            block = design.block(np.arange(design.n_rows), columns)
+            self.basis, singular, right = independent_part(block, rounding)
+            self._inverse = ratio(right.T / singular, rounding[:, None]) @ self.basis.T
+        self.rank = self.basis.shape[1]
+        self.are_independent = self.rank == len(columns)
+
+    def projected_out_of(self, design: Design) -> Design:
+        return ProjectedDesign(design, self.basis) if self.rank else design
+
+    def restore(self, design: Design, columns: Indices, coefs: Floats) -> tuple[Indices, Floats]:
+        """Add the free columns' rows to the `coefs` of the other `columns`, in ascending order."""
+        if not self.rank:
+            return columns, coefs
+        coefs = np.vstack([coefs, self._inverse @ design.residuals(columns, coefs)])
+        columns = np.concatenate([columns, self._columns])
+        return np.sort(columns), coefs[columns.argsort()]
+
+
+def without_columns(design: Design, columns: Indices) -> Design:
+    """The design less its fit on independent `columns`, with the norms of what is left.
+
+    A column of which only rounding is left gets the norm zero.
+    """
+    rows, rounding = np.arange(design.n_rows), design.rounding()
+    basis, upper = np.linalg.qr(design.block(rows, columns))
+    rest = ProjectedDesign(design, basis)
+    squares = design.norms**2 - column_dots(rest._overlap, rest._overlap)
+    faint = np.flatnonzero((squares < 1e-6 * design.norms**2) & (design.norms > 0))
+    for span in spans(len(faint), max(len(columns), BLOCK_ENTRIES // len(rows), 1)):
+        some = faint[span]
+        block = rest.block(rows, some)
+        inherited = np.linalg.solve(upper, rest._overlap[:, some]) * rounding[columns, None]
+        left, noise = column_dots(block, block), column_dots(inherited, inherited)
+        squares[some] = np.where(left > noise + rounding[some] ** 2, left, 0.0)
+    rest.norms = np.sqrt(squares.clip(0))
+    return rest

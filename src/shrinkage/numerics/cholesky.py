@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from shrinkage.numerics.arrays import Floats, Indices
+from shrinkage.numerics.arrays import Flags, Floats, Indices
 from shrinkage.numerics.jit import subroutine
 from shrinkage.numerics.lanes import LANES, add_product, load, splat, store
 
@@ -129,8 +129,8 @@ def remove(upper: Floats, order: Indices, size: int, position: int, carry: Float
 
 
 @subroutine
-def solve(upper: Floats, size: int, vector: Floats) -> None:
-    """Overwrite `vector` with (UᵀU)⁻¹·vector. Leading zeros cost nothing on the way down."""
+def solve_down(upper: Floats, size: int, vector: Floats) -> None:
+    """Overwrite `vector` with U⁻ᵀ·vector. Leading zeros cost nothing."""
     blocked = size - size % 4  # Four rows at a time share each pass over the vector.
     for first in range(0, size, 4):
         stop = min(first + 4, size)
@@ -145,6 +145,12 @@ def solve(upper: Floats, size: int, vector: Floats) -> None:
             for j in range(np.uintp(stop), np.uintp(size)):
                 part = a * upper[first, j] + b * upper[first + 1, j]
                 vector[j] -= part + c * upper[first + 2, j] + d * upper[first + 3, j]
+
+
+@subroutine
+def solve_up(upper: Floats, size: int, vector: Floats) -> None:
+    """Overwrite `vector` with U⁻¹·vector."""
+    blocked = size - size % 4
     for first in range(blocked, -1, -4):
         stop = min(first + 4, size)
         if first < blocked:
@@ -162,3 +168,78 @@ def solve(upper: Floats, size: int, vector: Floats) -> None:
             for after in range(i + 1, stop):
                 vector[i] -= upper[i, after] * vector[after]
             vector[i] /= upper[i, i]
+
+
+@subroutine
+def solve(upper: Floats, size: int, vector: Floats) -> None:
+    """Overwrite `vector` with (UᵀU)⁻¹·vector."""
+    solve_down(upper, size, vector)
+    solve_up(upper, size, vector)
+
+
+@subroutine
+def append_one(
+    upper: Floats,
+    order: Indices,
+    size: int,
+    gram: Floats,
+    ridge: float,
+    column: int,
+    vector: Floats,
+) -> float:
+    """Write `column` at position `size`, and return its pivot over its squared length.
+
+    The caller keeps it by counting it. `vector` is scratch space.
+    """
+    source = gram[column]
+    for i in range(size):
+        vector[i] = source[order[i]]
+    solve_down(upper, size, vector)
+    length = pivot = source[column] + ridge
+    for i in range(size):
+        upper[i, size] = vector[i]
+        pivot -= vector[i] * vector[i]
+    upper[size, size], order[size] = math.sqrt(max(pivot, _SMALLEST_PIVOT * length)), column
+    return pivot / length
+
+
+@subroutine
+def match(
+    upper: Floats, order: Indices, size: int, gram: Floats, ridge: Floats, wanted: Flags,
+    queue: Indices, block: Floats,
+) -> tuple[int, int]:  # fmt: skip
+    """Make the factor that of the `wanted` columns. Returns its size and how many were dependent.
+
+    `queue` and `block` are scratch space, for one more than all columns and as for `append`.
+    """
+    for j in range(len(wanted)):
+        queue[j] = wanted[j]
+    for position in range(size - 1, -1, -1):
+        queue[order[position]] = 0
+        if not wanted[order[position]]:
+            remove(upper, order, size, position, upper[size - 1])  # Its lower part is unused.
+            size -= 1
+    missing = 0
+    for j in range(len(wanted)):
+        if queue[j]:
+            queue[missing] = j
+            missing += 1
+    goal = size + missing
+    for first in range(0, missing, LANES):
+        batch = queue[first : min(first + LANES, missing)]
+        size = append(upper, order, size, gram, ridge, batch, first < 0, block)
+    return size, goal - size
+
+
+@subroutine
+def is_rounding(
+    upper: Floats, order: Indices, position: int, rounding: Floats, vector: Floats
+) -> bool:
+    """For a factor made by QR: whether a column differs from those before it only by `rounding`."""
+    for i in range(position):
+        vector[i] = upper[i, position]
+    solve_up(upper, position, vector)
+    noise = rounding[order[position]] ** 2
+    for i in range(position):
+        noise += (vector[i] * rounding[order[i]]) ** 2
+    return upper[position, position] ** 2 <= noise

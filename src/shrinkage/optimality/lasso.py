@@ -28,6 +28,8 @@ LOOSE = 1e3
 # Loose columns whose scaled singular values are above this, or zero, hide no descent direction.
 _WELL_CONDITIONED = 1e-5
 _MOST_LOOSE_ENTRIES = 2**25
+# RSS is first found as a difference of squares. It is recomputed if under eight digits survive.
+BLURRED = 1e8 / ROUNDING
 
 
 class Penalty(NamedTuple):
@@ -58,6 +60,10 @@ class Measures:
     gap = property(lambda self: self.table[2])
     kkt = property(lambda self: self.table[3])
     objective = property(lambda self: self.table[4])
+
+    @property
+    def blurred(self) -> Flags:
+        return self.loss < BLURRED * self.floor**2
 
     def proved(self, tol: float) -> Flags:
         return is_proved(self.gap, self.kkt, tol)
@@ -200,7 +206,17 @@ def loose_columns_are_harmless(design: Design, loose: Indices) -> bool:
     """Whether a gradient at the rounding floor on these columns proves them well fitted."""
     if len(loose) * min(len(loose), len(design.rows)) > _MOST_LOOSE_ENTRIES:
         return False
+    if design.has_gram and len(loose) < len(design.rows) and _is_well_conditioned(design, loose):
+        return True
     triangle = design.triangular(loose, np.empty((design.n_rows, 0)))
     rank = len(independent_part(triangle, design.rounding()[loose])[1])
     singular = np.linalg.svd(triangle / design.norms[loose], compute_uv=False)
     return bool(np.count_nonzero(singular > _WELL_CONDITIONED) >= rank)
+
+
+def _is_well_conditioned(design: Design, columns: Indices) -> bool:
+    from scipy.linalg.lapack import dpotrf
+
+    gram = design.gram().take(columns, axis=0).take(columns, axis=1)
+    gram.flat[:: len(gram) + 1] *= 1 - _WELL_CONDITIONED**2
+    return not dpotrf(gram.T, lower=True, overwrite_a=True, clean=False)[1]

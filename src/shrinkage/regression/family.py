@@ -13,11 +13,13 @@ class Family(NamedTuple):
     """solve: the path function on a design, with its own options and no warnings.
     wants_gram: whether it would use a Gram matrix, which folds can then share.
     fold_options: options that skip what a fold does not need.
+    advice: what to do about a fit that stopped, if not the usual.
     """
 
     solve: Callable[..., Path]
     wants_gram: Callable[[Design], bool]
     fold_options: dict[str, Any]
+    advice: str | None = None
 
 
 FAMILIES: dict[Callable[..., Path], Family] = {}

@@ -60,7 +60,7 @@ def unpenalised_steps(design: Design, method: str, alphas: Floats, tol: float) -
     """The least-squares fit as a step for each of `alphas`, in another method's path."""
     problem = RidgeProblem([design], _NO_PENALTY, tol=tol)
     path = select(problem.path(0, problem.alphas, method), np.zeros(len(alphas), np.intp))
-    return dataclasses.replace(path, alphas=alphas, df=None, gcv=None)
+    return dataclasses.replace(path, alphas=alphas, gcv=None)
 
 
 def _unit_errors(design: Design, spectrum: Spectrum) -> Floats:

@@ -1,10 +1,12 @@
 """What results share: frozen arrays, and a short table as their printed form."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+
+_Value = TypeVar("_Value")
 
 
 class Table(NamedTuple):
@@ -28,6 +30,22 @@ class Table(NamedTuple):
 def printable(text: str) -> str:
     """Users' text with control characters spelled out, so that no terminal obeys them."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class Deferred(Generic[_Value]):
+    """A figure that few users want. It is computed when first read, or when pickled."""
+
+    def __init__(self, compute: Callable[[], _Value]) -> None:
+        self._compute: Callable[[], _Value] | None = compute
+
+    @property
+    def value(self) -> _Value:
+        if (compute := self._compute) is not None:
+            self._value, self._compute = compute(), None
+        return self._value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_value": self.value, "_compute": None}
 
 
 class Result:

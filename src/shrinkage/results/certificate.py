@@ -30,6 +30,10 @@ class Certificate:
     unique: bool | None
 
     def __str__(self) -> str:
+        if self.status == "greedy":
+            return "greedy (no claim to be optimal)"
+        if self.status == "local":
+            return f"local (gap to the global optimum at most {self.gap:.1e})"
         unique = {True: "unique", False: "not unique", None: "uniqueness unknown"}[self.unique]
         return f"{self.status} (duality gap {self.gap:.1e}, KKT violation {self.kkt:.1e}, {unique})"
 

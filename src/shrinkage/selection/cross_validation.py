@@ -1,25 +1,19 @@
 """Cross-validation of any path function."""
 
-import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from shrinkage import inputs
-from shrinkage.design import Moments, make_design
-from shrinkage.errors import InputError
 from shrinkage.numerics.threads import serial_blas
-from shrinkage.regression.family import FAMILIES
 from shrinkage.results import Path
 from shrinkage.results.certificate import STOPPED
 from shrinkage.results.path import join, select, warn_if_stopped
 from shrinkage.selection.folds import make_folds
-from shrinkage.selection.resampling import Prepare, Resampler
+from shrinkage.selection.resampling import Prepare, Resampler, bind
 from shrinkage.selection.result import CrossValidation
 
-_DESIGN_OPTIONS = ("fit_intercept", "standardize")
 # The minimum is at the edge while it is within this factor of the smallest penalty.
 _EDGE = 2.0
 # The error has levelled off when the last decade of penalties changed it by less than this share.
@@ -41,12 +35,14 @@ def cross_validate(
     sample_weight: Any = None,
     prepare: Prepare | None = None,
     n_jobs: int | None = None,
+    on_fold: Callable[[], None] | None = None,
     **options: Any,
 ) -> CrossValidation:
     """Estimate the mean squared prediction error of each step of a path.
 
     `options` go to `path_function`. Centring and standardising are redone inside each fold. A
-    default grid of penalties is extended downward while the least error is at its edge.
+    default grid of penalties is extended downward while the least error is at its edge. A
+    `time_limit` is for the whole cross-validation.
 
     folds: a count (shuffled by `seed`), a label for each row, a scikit-learn splitter, or pairs of
         training and test rows.
@@ -54,25 +50,13 @@ def cross_validate(
     prepare: takes the positions of a fold's training rows, and returns X for all rows, encoded
         with only what those rows teach. The given X then serves the fit on all rows.
     n_jobs: how many folds run at once. None or −1 uses every core.
+    on_fold: is called, from any thread, each time that a fold has been fitted.
     """
-    while isinstance(path_function, functools.partial) and not path_function.args:
-        options = path_function.keywords | options
-        path_function = path_function.func
-    sample_weight = options.pop("sample_weight", sample_weight)
-    if not callable(path_function):
-        raise InputError("The first argument must be a path function, such as lasso_path.")
-    if isinstance(X, Moments):
-        raise InputError("Cross-validation needs rows to hold out. Pass X and y, not moments.")
-    setup = {}
-    if path_function in FAMILIES:
-        inspect.signature(path_function).bind(X, y, **options)
-        setup = {name: options.pop(name) for name in _DESIGN_OPTIONS if name in options}
-    design = make_design(X, y, sample_weight=sample_weight, **setup)
-    resampler = Resampler(
-        path_function, design, make_folds(folds, design, seed, groups), inputs.jobs(n_jobs), prepare
-    )
+    function, design, options = bind(path_function, X, y, sample_weight, options)
+    splits = make_folds(folds, design, seed, groups)
+    resampler = Resampler(function, design, splits, inputs.jobs(n_jobs), prepare, on_fold)
     result = run(resampler, options)
-    warn_if_stopped(resampler.evidence)
+    warn_if_stopped(resampler.evidence, advice=resampler.advice)
     return result
 
 
@@ -80,7 +64,8 @@ def run(resampler: Resampler, options: dict[str, Any]) -> CrossValidation:
     path = resampler.fit_whole(options)
     result = CrossValidation(path, resampler.fold_errors(path, options), resampler.fold_weights)
     counted = isinstance(inputs.penalties(options.get("alphas")), int)
-    if path.alphas is None or not counted or options.get("depth") is not None:
+    fixed = path.budgets is not None or options.get("depth") is not None
+    if path.alphas is None or fixed or not counted:
         return result
     for _ in range(_MOST_EXTRA_DECADES):
         if not _should_extend(result, resampler.design.null_loss * resampler.design.total_weight):

@@ -2,13 +2,18 @@
 
 import dataclasses
 import functools
+import inspect
 import itertools
+import math
+import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from shrinkage import inputs
 from shrinkage.design import Design, Moments, make_design, moments_of_rows, reweighted
+from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices, ratio, spans
 from shrinkage.numerics.threads import parallel_map, thread_count
 from shrinkage.regression.family import FAMILIES
@@ -19,6 +24,30 @@ from shrinkage.selection.folds import Fold, is_partition
 Prepare = Callable[[Indices], Any]
 _SCORED_ENTRIES = 2**21
 _MOST_SHARED_ENTRIES = 2**27
+_WHOLE_FITS_SHARE = 0.5  # Of a time limit. Its models are the ones that users get.
+
+
+def bind(
+    function: Callable[..., Path], X: Any, y: Any, sample_weight: Any, options: dict[str, Any]
+) -> tuple[Callable[..., Path], Design, dict[str, Any]]:
+    """The bare path function, the design of all rows, and the options that are left for it."""
+    while isinstance(function, functools.partial) and not function.args:
+        options, function = function.keywords | options, function.func
+    sample_weight = options.pop("sample_weight", sample_weight)
+    if not callable(function):
+        raise InputError("The first argument must be a path function, such as lasso_path.")
+    if isinstance(X, Moments):
+        raise InputError("Resampling needs rows to hold out. Pass X and y, not moments.")
+    setup = {}
+    if function in FAMILIES:
+        signature = inspect.signature(function)
+        signature.bind(X, y, **options)
+        if "time_limit" in signature.parameters:
+            options.setdefault("time_limit", signature.parameters["time_limit"].default)
+        setup = {
+            name: options.pop(name) for name in ("fit_intercept", "standardize") if name in options
+        }
+    return function, make_design(X, y, sample_weight=sample_weight, **setup), options
 
 
 class Resampler:
@@ -31,7 +60,9 @@ class Resampler:
         folds: list[Fold],
         threads: int | None,
         prepare: Prepare | None = None,
+        on_fold: Callable[[], None] | None = None,
     ) -> None:
+        self._started, self._on_fold = time.monotonic(), on_fold
         self._function, self._family = function, FAMILIES.get(function)
         self.design, self._folds, self._prepare = design, folds, prepare
         self._threads = threads or thread_count()
@@ -67,51 +98,62 @@ class Resampler:
         self._moments = list(zip([tails[-1], *middles, heads[-2]], parts, strict=True))
         self.design = reweighted(design, design.weights, design.setup, heads[-1])
 
+    @property
+    def advice(self) -> str | None:
+        return None if self._family is None else self._family.advice
+
     def fit_whole(self, options: dict[str, Any]) -> Path:
-        return self._fit(self.design, self.design.weights, options, None, whole=True)
+        if self._family is None:
+            return self._call_with_rows(self.design, self.design.weights, options)
+        return self._solve(self.design, options, _WHOLE_FITS_SHARE)
+
+    def fit_fold(self, index: int, options: dict[str, Any]) -> Path:
+        """The path on one fold's training rows."""
+        return self._fit_fold(index, options)[1]
+
+    def _fit_fold(self, index: int, options: dict[str, Any]) -> tuple[Design, Path]:
+        design, weights = self.design, self._folds[index].training_weights(self._weights)
+        if self._prepare is not None:
+            X = self._prepare(np.flatnonzero(weights))
+            design = make_design(X, design.y, *design.setup[:2], design.weights)
+        if self._family is None:
+            path = self._call_with_rows(design, weights, options)
+        else:
+            moments = self._moments[index][0] if self._moments else None
+            trained = reweighted(design, weights, design.setup, moments)
+            turns_left = math.ceil((len(self._folds) - index) / self._threads)
+            path = self._solve(trained, options | self._family.fold_options, 1 / turns_left)
+        if self._on_fold is not None:
+            self._on_fold()
+        return design, path
+
+    def _solve(self, design: Design, options: dict[str, Any], share_of_time_left: float) -> Path:
+        assert self._family is not None
+        if limit := inputs.number(options.get("time_limit", 0), "time_limit"):
+            left = limit - (time.monotonic() - self._started)
+            options = options | {"time_limit": max(share_of_time_left * left, 1e-9)}
+        path = self._family.solve(design, **options)
+        self.evidence.append(path.evidence)
+        return path
 
     def fold_errors(self, whole: Path, options: dict[str, Any]) -> Floats:
         """The test error of each fold at each step of `whole`."""
-        if whole.alphas is not None:
+        if whole.alphas is None and self._family is not None:
+            options = options | {"max_size": options.get("max_size") or int(whole.sizes.max()) + 1}
+        elif whole.alphas is not None and options.get("budgets") is None:
             options = options | {"alphas": whole.alphas}
-        if self._family is not None:
-            options = options | self._family.fold_options
         score = functools.partial(self._score, whole, options)
         return np.array(parallel_map(score, range(len(self._folds)), self._threads))
 
     def _score(self, whole: Path, options: dict[str, Any], index: int) -> Floats:
-        fold, design = self._folds[index], self.design
-        weights = fold.training_weights(self._weights)
-        if self._prepare is not None:
-            X = self._prepare(np.flatnonzero(weights))
-            design = make_design(X, design.y, *design.setup[:2], design.weights)
-        trained, tested = self._moments[index] if self._moments else (None, None)
-        path = self._fit(design, weights, options, trained, whole=False)
+        design, path = self._fit_fold(index, options)
         errors = None
-        if tested is not None:
+        if self._moments:
+            tested = self._moments[index][1]
             errors = tested.mean_squared_errors(path.columns, path.values, path.intercepts)
         if errors is None:
-            errors = _test_errors(design, path, fold.test)
-        if whole.alphas is not None:
-            return errors
-        # Steps are matched by size. A fold that ends sooner stands on its largest model.
-        fits = np.where(path.sizes <= whole.sizes[:, None], path.rss, np.inf)
-        return errors[fits.argmin(axis=1)]
-
-    def _fit(
-        self,
-        design: Design,
-        weights: Floats | None,
-        options: dict[str, Any],
-        moments: Moments | None,
-        whole: bool,
-    ) -> Path:
-        if self._family is None:
-            return self._call_with_rows(design, weights, options)
-        trained = design if whole else reweighted(design, weights, design.setup, moments)
-        path = self._family.solve(trained, **options)
-        self.evidence.append(path.evidence)
-        return path
+            errors = _test_errors(design, path, self._folds[index].test)
+        return errors if whole.alphas is not None else errors[_matching_steps(whole, path)]
 
     def _call_with_rows(
         self, design: Design, weights: Floats | None, options: dict[str, Any]
@@ -125,6 +167,13 @@ class Resampler:
                 f"cross_validate needs a function that returns a Path, not {type(path)}."
             )
         return dataclasses.replace(path, names=design.setup.names)
+
+
+def _matching_steps(whole: Path, path: Path) -> Indices:
+    """Steps are matched by size, or by number if sizes repeat. A short path stays at its end."""
+    if any(len(np.unique(each.sizes)) < len(each) for each in (whole, path)):
+        return np.arange(len(whole)).clip(max=len(path) - 1)
+    return np.where(path.sizes <= whole.sizes[:, None], path.rss, np.inf).argmin(axis=1)
 
 
 def _test_errors(design: Design, path: Path, rows: Indices) -> Floats:

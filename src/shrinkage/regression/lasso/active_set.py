@@ -10,7 +10,7 @@ from shrinkage.numerics.arrays import Flags, Floats, Indices, with_room
 from shrinkage.numerics.threads import stop_if_cancelled
 from shrinkage.optimality.lasso import Penalty
 from shrinkage.regression.lasso.active_set_kernels import MOST_ENTERING, solve_steps
-from shrinkage.regression.lasso.working_set import WorkingSet
+from shrinkage.regression.working_set import WorkingSet
 
 
 class Solved(NamedTuple):

@@ -17,6 +17,7 @@ from shrinkage.numerics import cholesky
 from shrinkage.numerics.arrays import Flags, Floats, Indices
 from shrinkage.numerics.jit import kernel, subroutine
 from shrinkage.numerics.lanes import LANES
+from shrinkage.numerics.products import subtract_rows
 from shrinkage.optimality import ROUNDING
 from shrinkage.optimality.lasso import LOOSE
 from shrinkage.results.certificate import NOT_UNIQUE, UNIQUE, UNKNOWN
@@ -52,15 +53,9 @@ def _refresh_gradient(gram: Floats, slope: Floats, state: _State, moved: Indices
         gradient[j] = slope[j]
         length += abs(shift[j]) * state.norms[j]
     for j in range(len(shift)):
-        moved[count] = j
+        moved[count], state.scratch[count] = j, shift[j]
         count += shift[j] != 0
-    for first in range(0, count, 4):
-        i, k = moved[first], moved[min(first + 1, count - 1)]
-        m, n = moved[min(first + 2, count - 1)], moved[min(first + 3, count - 1)]
-        a, b = shift[i], shift[k] * (first + 1 < count)
-        c, d = shift[m] * (first + 2 < count), shift[n] * (first + 3 < count)
-        for j in range(np.uintp(len(shift))):
-            gradient[j] -= a * gram[i, j] + b * gram[k, j] + c * gram[m, j] + d * gram[n, j]
+    subtract_rows(gram, moved[:count], state.scratch, gradient)
     return length
 
 

@@ -17,7 +17,7 @@ from shrinkage.optimality.lasso import Measures, Penalty, measure_residual
 from shrinkage.regression.lasso.active_set import Solved
 from shrinkage.regression.lasso.methods import MOST_FACTORED, Methods
 from shrinkage.regression.lasso.screening import Screening
-from shrinkage.regression.lasso.working_set import WorkingSet
+from shrinkage.regression.working_set import WorkingSet
 
 _PYTHON_SECONDS_A_BATCH = 1e-4
 _SECONDS_A_GRAM_ENTRY = 2e-9  # What solving on all columns adds for each batch.
@@ -64,6 +64,10 @@ class Engine:
             self._gradients, self._lanes_used = empty_block(design.n_columns), 1
             self._gradients[:] = design.correlations[:, None]
 
+    @property
+    def last_solution(self) -> Floats:
+        return self._start
+
     def gradient(self) -> tuple[Floats, float]:
         """Zᵀr at the last step solved, and the length of the terms that r was summed from."""
         working = self.working
@@ -87,7 +91,7 @@ class Engine:
         if not working.complete:
             nothing = penalty._replace(l1=np.full(self._lanes_used, np.inf))
             screening = self._screen(nothing, np.zeros(self._lanes_used), penalty, remaining)
-            self._admit(screening, retrying=False)
+            self.admit(screening)
         while len(remaining):
             steps = self._next_steps(penalty, remaining)
             part, remaining = penalty.steps(steps), remaining[len(steps) :]
@@ -107,8 +111,8 @@ class Engine:
                 source = source[: remaining[0]]
                 break
             if len(remaining) and not working.complete:
-                self._admit(screening, retrying=len(failed) > 0)
-        solved = self._assemble(batches)
+                self.admit(screening, retrying=len(failed) > 0)
+        solved = self.assemble(batches)
         return solved if rows == len(source) else solved.only(source)
 
     def _is_saturated(self) -> bool:
@@ -116,7 +120,7 @@ class Engine:
         many = max(_MANY_ACTIVE, len(self.working.design.rows) / 2)
         return bool(np.count_nonzero(self._start) > many)
 
-    def _admit(self, screening: Screening, retrying: bool) -> None:
+    def admit(self, screening: Screening, retrying: bool = False) -> None:
         working, design = self.working, self.working.design
         usual = max(_LEAST_ADDED, int(np.count_nonzero(self._start)))
         most = max(usual, 2 * self._overflowed * retrying)
@@ -137,12 +141,19 @@ class Engine:
     ) -> Screening:
         coming = self._next_steps(penalty, remaining)
         horizon = penalty.l1[coming[-1]] if len(coming) else checked.l1[-1]
+        return self.screen(checked, floors, horizon)
+
+    def screen(self, checked: Penalty, floors: Floats, horizon: float) -> Screening:
+        """Look at the columns outside the working set, at the steps last measured."""
         return Screening(self.working, self._gradients, checked, floors, horizon)
 
     def _solve_batch(self, penalty: Penalty) -> Steps:
+        start, trend = self.working.widened(self._start), self.working.widened(self._trend)
+        return self.measure(penalty, self.methods.solve(penalty, start, trend, self._start_l1))
+
+    def measure(self, penalty: Penalty, solved: Solved) -> Steps:
+        """Unless the working set is complete, this takes up to eight steps, and a pass over X."""
         working, design, count = self.working, self.working.design, len(penalty.l1)
-        start, trend = working.widened(self._start), working.widened(self._trend)
-        solved = self.methods.solve(penalty, start, trend, self._start_l1)
         if working.complete:
             gradients = working.correlations - solved.coefs @ working.gram()
         else:
@@ -164,7 +175,7 @@ class Engine:
         if earlier_l1 > l1[step] and len(earlier) == len(self._start):
             self._trend = (self._start - earlier) / (earlier_l1 - l1[step])
 
-    def _assemble(self, batches: list[Steps]) -> Steps:
+    def assemble(self, batches: list[Steps]) -> Steps:
         coefs, *others = zip(*(batch.solved for batch in batches), strict=True)
         stacked, row = np.zeros((sum(map(len, coefs)), len(self.working))), 0
         for part in coefs:

@@ -11,7 +11,7 @@ from shrinkage.optimality.lasso import Penalty
 from shrinkage.regression.lasso.active_set import ActiveSet, Solved
 from shrinkage.regression.lasso.projected_newton import projected_newton
 from shrinkage.regression.lasso.row_space import RowSpace
-from shrinkage.regression.lasso.working_set import WorkingSet
+from shrinkage.regression.working_set import WorkingSet
 
 # A Gram matrix and a factor of this size take 2.3 GB. Past it, only iteration is left.
 MOST_FACTORED = 12_000

@@ -6,13 +6,16 @@ import numpy as np
 
 from shrinkage import inputs
 from shrinkage.design import Design, make_design
+from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.jit import kernel
 from shrinkage.numerics.lanes import LANES
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.optimality.lasso import Penalty
+from shrinkage.regression.assembly import make_path, shrunken_df
 from shrinkage.regression.family import Family, path_function
 from shrinkage.regression.lasso.engine import Engine, gram_is_cheaper
+from shrinkage.regression.lasso.homotopy import Goal, exact_path
 from shrinkage.regression.lasso.penalties import (
     default_grid,
     entry_thresholds,
@@ -20,15 +23,42 @@ from shrinkage.regression.lasso.penalties import (
     with_hidden_steps,
 )
 from shrinkage.regression.lasso.proof import prove
+from shrinkage.regression.lasso.relaxed import relaxed
 from shrinkage.regression.least_squares import unpenalised_steps
-from shrinkage.results import Path
+from shrinkage.results import Path, knots
 from shrinkage.results.path import join, select, warn_if_stopped
 
 _DEFAULT_ROUNDS = 100_000
 
 
-def solve(design: Design, **options: Any) -> Path:
-    return solve_counting_rounds(design, **options)[0]
+def solve(design: Design, *, budgets: Any = None, relax: Any = 0.0, **options: Any) -> Path:
+    share = inputs.number(relax, "relax", 0, 1)
+    if share and options.get("positive"):
+        raise InputError("The refit of relax can turn negative. Leave out relax or positive.")
+    if budgets is None:
+        path = solve_counting_rounds(design, **options)[0]
+    else:
+        path = _within_budgets(design, budgets, **options)
+    return (
+        relaxed(design, path, share, inputs.tolerance(options.get("tol", 1e-9))) if share else path
+    )
+
+
+def _within_budgets(
+    design: Design,
+    budgets: Any,
+    alphas: Any = None,
+    l1_ratio: float = 1.0,
+    penalty_factor: Any = None,
+    positive: bool = False,
+    tol: float = 1e-9,
+    **_: Any,
+) -> Path:
+    wanted = inputs.budgets(budgets, alphas)
+    if l1_ratio != 1:
+        raise InputError("A budget bounds the ℓ1 norm alone. Leave out l1_ratio, or use alphas.")
+    goal = Goal(budget=wanted.max())
+    return knots.at_budgets(exact_path(design, penalty_factor, positive, goal, tol), wanted)
 
 
 def solve_counting_rounds(
@@ -84,11 +114,11 @@ def solve_counting_rounds(
     coefs, loss, evidence = prove(engine, penalty, steps, tol)
 
     columns, coefs = _used_columns(engine.working.columns, design.n_columns, coefs)
-    values, intercepts = design.to_user_units(columns, coefs)
-    path = Path(
-        method, grid, columns, values, intercepts, loss * design.total_weight, evidence,
-        design.n_columns, design.setup.names,
-    )  # fmt: skip
+    df = None
+    if l1_ratio < 1:
+        l2, used_factors = penalty.l2, factors[columns]
+        df = shrunken_df(design, columns, coefs, lambda step, on: l2[step] * used_factors[on])
+    path = make_path(design, method, grid, columns, coefs, loss, evidence, deferred_df=df)
     return path, steps.solved.rounds
 
 
@@ -120,7 +150,9 @@ def lasso_path(
     y: Any = None,
     *,
     alphas: Any = None,
+    budgets: Any = None,
     l1_ratio: float = 1.0,
+    relax: float = 0.0,
     penalty_factor: Any = None,
     positive: bool = False,
     fit_intercept: bool = True,
@@ -134,7 +166,10 @@ def lasso_path(
 
     X: an array, a SciPy sparse matrix, a data frame, or `Moments` (then y is left out).
     alphas: the values of α, kept in their order; or how many to choose (100).
+    budgets: in place of alphas, values of t at which to minimise RSS subject to Σ fⱼ|bⱼ| ≤ t.
+        The path's `alphas` are then the equivalent penalties.
     l1_ratio: ρ. 1 is the lasso.
+    relax: blend each fit with this share, from 0 to 1, of least squares on its support.
     penalty_factor: f, used as given. 0 leaves a column unpenalised.
     positive: keep every coefficient at 0 or above.
     standardize: penalise as if each column had unit (1/n) standard deviation. Coefficients
@@ -146,8 +181,9 @@ def lasso_path(
     max_iter: the most rounds of the solver at one α.
     """
     design = make_design(X, y, fit_intercept, standardize, sample_weight)
-    path, _ = solve_counting_rounds(
-        design, alphas, l1_ratio, penalty_factor, positive, depth, tol, max_iter
-    )
+    path = solve(
+        design, alphas=alphas, budgets=budgets, l1_ratio=l1_ratio, relax=relax,
+        penalty_factor=penalty_factor, positive=positive, depth=depth, tol=tol, max_iter=max_iter,
+    )  # fmt: skip
     warn_if_stopped([path.evidence])
     return path

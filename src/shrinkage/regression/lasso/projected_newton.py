@@ -14,7 +14,7 @@ from shrinkage.numerics.conjugate_gradients import conjugate_gradients
 from shrinkage.optimality import is_proved
 from shrinkage.optimality.lasso import Penalty, measure_residual
 from shrinkage.regression.lasso.active_set import Solved
-from shrinkage.regression.lasso.working_set import WorkingSet
+from shrinkage.regression.working_set import WorkingSet
 from shrinkage.results.certificate import UNIQUE, UNKNOWN
 
 # How far conjugate gradients go while the signs are changing, and once they are not.

@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from shrinkage.numerics.arrays import Flags, Floats
 from shrinkage.numerics.jit import kernel
-from shrinkage.optimality import KKT_TOLERANCE, ROUNDING
+from shrinkage.optimality import KKT_TOLERANCE
 from shrinkage.optimality.lasso import (
+    BLURRED,
     LOOSE,
     Measures,
     Penalty,
@@ -16,11 +17,8 @@ from shrinkage.optimality.lasso import (
 from shrinkage.regression.lasso.engine import Engine, Steps
 from shrinkage.regression.lasso.refine import refine
 from shrinkage.regression.lasso.screening import TIE
-from shrinkage.regression.lasso.working_set import WorkingSet
+from shrinkage.regression.working_set import WorkingSet
 from shrinkage.results.certificate import NOT_UNIQUE, OPTIMAL, STOPPED, UNIQUE, UNKNOWN, Evidence
-
-# RSS is first found as a difference of squares. It is recomputed if under eight digits survive.
-_BLURRED = 1e8 / ROUNDING
 
 
 def prove(
@@ -58,8 +56,7 @@ def _look_again(engine: Engine, penalty: Penalty, steps: Steps, tol: float) -> t
         measures.table[:, step] = refined.measures.table[:, 0]
         proved[step] = refined.measures.proved(tol)[0]
 
-    blurred = measures.loss < _BLURRED * measures.floor**2
-    if design.has_rows and blurred.any():
+    if design.has_rows and (blurred := measures.blurred).any():
         used = np.flatnonzero(coefs[blurred].any(axis=0))
         residuals = design.residuals(working.columns[used], coefs[blurred][:, used].T)
         measures.loss[blurred] = np.square(residuals).sum(axis=0)
@@ -78,7 +75,7 @@ def _beyond_doubt(
     for step in range(len(l1)):
         loss, floor, gap, kkt = table[0, step], table[1, step], table[2, step], table[3, step]
         clear &= gap <= tol and kkt <= KKT_TOLERANCE and not exhausted[step]
-        clear &= l1[step] * TIE >= floor * longest and loss >= _BLURRED * floor * floor
+        clear &= l1[step] * TIE >= floor * longest and loss >= BLURRED * floor * floor
     return clear
 
 

@@ -15,7 +15,7 @@ from shrinkage.numerics.lanes import padded
 from shrinkage.optimality.lasso import Measures, Penalty, measure_dual_point
 from shrinkage.regression.lasso.methods import Methods
 from shrinkage.regression.lasso.screening import Screening
-from shrinkage.regression.lasso.working_set import WorkingSet
+from shrinkage.regression.working_set import WorkingSet
 
 _ATTEMPTS = 12
 

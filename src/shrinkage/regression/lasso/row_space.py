@@ -10,7 +10,7 @@ from shrinkage.numerics.arrays import Floats
 from shrinkage.numerics.threads import stop_if_cancelled
 from shrinkage.optimality.lasso import Penalty
 from shrinkage.regression.lasso.active_set import Solved
-from shrinkage.regression.lasso.working_set import WorkingSet
+from shrinkage.regression.working_set import WorkingSet
 from shrinkage.results.certificate import UNIQUE
 
 _MOST_ROUNDS = 60

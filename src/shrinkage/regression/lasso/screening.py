@@ -6,7 +6,7 @@ from shrinkage.numerics.arrays import Flags, Floats, Indices
 from shrinkage.numerics.jit import kernel
 from shrinkage.numerics.lanes import LANES, any_positive, load, maximum, splat, store
 from shrinkage.optimality.lasso import LOOSE, Penalty
-from shrinkage.regression.lasso.working_set import WorkingSet
+from shrinkage.regression.working_set import WorkingSet
 
 # A column this close to its threshold is brought in, so that all ties are inside the working set.
 TIE = 1e-6

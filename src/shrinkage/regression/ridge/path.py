@@ -7,14 +7,21 @@ from shrinkage import inputs
 from shrinkage.design import Design, make_design
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.regression.family import Family, path_function
+from shrinkage.regression.ridge.budgets import within_budgets
 from shrinkage.regression.ridge.problem import MOST_FACTORED, RidgeProblem
 from shrinkage.regression.ridge.spectrum import is_tall
 from shrinkage.results import Path
 from shrinkage.results.path import warn_if_stopped
 
 
-def solve(design: Design, *, leave_one_out: bool = True, **options: Any) -> Path:
+def solve(
+    design: Design, *, budgets: Any = None, leave_one_out: bool = True, **options: Any
+) -> Path:
     wanted = inputs.flag(leave_one_out, "leave_one_out")
+    if budgets is not None:
+        return within_budgets(
+            design, inputs.budgets(budgets, options.pop("alphas", None)), **options
+        )
     problem = RidgeProblem([design], **options)
     path = problem.path(0, problem.alphas)
     if not (wanted and design.has_rows) or problem.spectrum is None:
@@ -33,6 +40,7 @@ def ridge_path(
     y: Any = None,
     *,
     alphas: Any = None,
+    budgets: Any = None,
     penalty_factor: Any = None,
     fit_intercept: bool = True,
     standardize: bool = False,
@@ -47,6 +55,8 @@ def ridge_path(
     by iteration instead, within `max_iter` products, and has none of them: use `cross_validate`.
 
     alphas: the values of α, kept in their order; or how many to spread over the spectrum (100).
+    budgets: in place of alphas, values of t at which to minimise RSS subject to √(Σ fⱼbⱼ²) ≤ t.
+        The path's `alphas` are then the equivalent penalties, and it has no `loo_error`.
     leave_one_out: compute `loo_error`. It leaves out whole rows, whatever their weight, and keeps
         the scales that `standardize` found on all rows.
 
@@ -55,6 +65,7 @@ def ridge_path(
     path = solve(
         make_design(X, y, fit_intercept, standardize, sample_weight),
         alphas=alphas,
+        budgets=budgets,
         penalty_factor=penalty_factor,
         leave_one_out=leave_one_out,
         tol=tol,

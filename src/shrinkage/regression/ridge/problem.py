@@ -6,16 +6,17 @@ import numpy as np
 
 from shrinkage import inputs
 from shrinkage.design import Design
-from shrinkage.design.projected import ProjectedDesign
-from shrinkage.numerics.arrays import Floats, geometric_grid, ratio
-from shrinkage.numerics.rank import independent_part
+from shrinkage.design.projected import FreeColumns
+from shrinkage.numerics.arrays import Flags, Floats, Indices, geometric_grid, ratio
 from shrinkage.optimality import is_proved
+from shrinkage.regression.assembly import make_path
 from shrinkage.regression.ridge.direct import Fits, solve_directly
 from shrinkage.regression.ridge.iterative import solve_iteratively
 from shrinkage.regression.ridge.leave_one_out import leave_one_out
 from shrinkage.regression.ridge.shortcuts import solve_cheaply
 from shrinkage.regression.ridge.spectrum import RESOLVED, Spectrum, gram_spectrum, qr_spectrum
 from shrinkage.results import Path
+from shrinkage.results.base import Deferred
 from shrinkage.results.certificate import NOT_UNIQUE, OPTIMAL, STOPPED, UNIQUE, UNKNOWN, Evidence
 
 MOST_FACTORED = 5000
@@ -42,7 +43,7 @@ class RidgeProblem:
         self._designs, design = designs, designs[0]
         grid = inputs.penalties(alphas)
         factors = inputs.penalty_factors(penalty_factor, design.n_columns)
-        self._tol = inputs.tolerance(tol)
+        self.tol = inputs.tolerance(tol)
         self._max_iterations = inputs.iteration_limit(max_iter, _DEFAULT_ITERATIONS)
         self.rounds = 1
 
@@ -52,9 +53,9 @@ class RidgeProblem:
         self._fitted = np.empty((design.n_rows, 0))
         if design.setup.fit_intercept and design.has_rows:
             self._fitted = design.root_shares[:, None]
-        self._free, self._free_rank = np.flatnonzero(factors == 0), 0
-        if len(self._free):
-            self._project_out_free_columns()
+        self._free = FreeColumns(design, np.flatnonzero(factors == 0))
+        self._fitted = np.hstack([self._fitted, self._free.basis])
+        self._working = [self._free.projected_out_of(each) for each in self._working]
 
         # Only sparse least squares can be too large: iteration cannot find the rank.
         plain = not isinstance(grid, int) and not grid.any()
@@ -69,15 +70,6 @@ class RidgeProblem:
             if self.spectrum is not None and not self._resolves(self.spectrum, grid):
                 self.spectrum = qr_spectrum(self._working, self._fitted, plain)
         self.alphas = self._default_grid(grid) if isinstance(grid, int) else grid
-
-    def _project_out_free_columns(self) -> None:
-        design = self._designs[0]
-        rounding = design.rounding()[self._free]
-        block = design.block(np.arange(design.n_rows), self._free)
-        basis, singular, right = independent_part(block, rounding)
-        self._free_rank, self._fitted = len(singular), np.hstack([self._fitted, basis])
-        self._free_inverse = ratio(right.T / singular, rounding[:, None]) @ basis.T
-        self._working = [ProjectedDesign(each, basis) for each in self._working]
 
     def _resolves(self, spectrum: Spectrum, grid: Floats | int) -> bool:
         design = self._working[0]
@@ -108,7 +100,15 @@ class RidgeProblem:
     def rank(self) -> int | None:
         """It is exact when some penalty is zero."""
         spectrum = self.spectrum
-        return None if spectrum is None else int(spectrum.nonzero.sum()) + self._free_rank
+        return None if spectrum is None else int(spectrum.nonzero.sum()) + self._free.rank
+
+    def is_penalised(self, columns: Indices) -> Flags:
+        return self._scales[columns] > 0
+
+    def lengths(self, path: Path) -> Floats:
+        """√(Σ fⱼbⱼ²) at each step, in the units that the penalty sees."""
+        units = (self._designs[0].multipliers * self._scales)[path.columns]
+        return np.linalg.norm(ratio(path.values, units), axis=1)
 
     def leave_one_out(self, keep_rows: bool = False) -> tuple[Floats, Floats | None]:
         assert self.spectrum is not None
@@ -122,35 +122,28 @@ class RidgeProblem:
         ridges, df, gcv = alphas / design.total_weight, None, None
         if self.spectrum is None:
             fits = self._shortcut or solve_iteratively(
-                working, ridges, self._tol * 1e-5, self._max_iterations
+                working, ridges, self.tol * 1e-5, self._max_iterations
             )
         else:
             fits = solve_directly(self.spectrum, working, target, ridges)
             values = self.spectrum.values[self.spectrum.nonzero, None]
-            df = self._free_rank + (values / (values + ridges)).sum(axis=0)
+            df = self._free.rank + (values / (values + ridges)).sum(axis=0)
             spare = 1 - (df + design.setup.fit_intercept) / design.total_weight
             gcv = np.where(spare > 1e-12, ratio(fits.loss, spare**2), np.inf)
         self.rounds = max(self.rounds, fits.rounds)
 
-        columns = working.live
-        coefs = fits.coefs * self._scales[columns, None]
-        if len(self._free):
-            coefs = np.vstack([coefs, self._free_inverse @ design.residuals(columns, coefs)])
-            columns = np.concatenate([columns, self._free])
-            coefs, columns = coefs[columns.argsort()], np.sort(columns)
-        values, intercepts = design.to_user_units(columns, coefs.T)
-        return Path(
-            method, alphas, columns, values, intercepts, fits.loss * design.total_weight,
+        scaled = fits.coefs * self._scales[working.live, None]
+        columns, coefs = self._free.restore(design, working.live, scaled)
+        return make_path(
+            design, method, alphas, columns, coefs.T, fits.loss,
             self._evidence(fits, design.null_loss, alphas),
-            design.n_columns, design.setup.names, df=df, gcv=gcv,
+            deferred_df=Deferred(lambda: df), gcv=gcv,
         )  # fmt: skip
 
     def _evidence(self, fits: Fits, null_loss: float, alphas: Floats) -> Evidence:
         gap, kkt = ratio(fits.excess, null_loss), ratio(fits.violation, np.sqrt(null_loss))
-        status = np.where(is_proved(gap, kkt, self._tol), OPTIMAL, STOPPED).astype(np.int8)
-        unique = np.full(
-            len(gap), UNIQUE if self._free_rank == len(self._free) else NOT_UNIQUE, np.int8
-        )
+        status = np.where(is_proved(gap, kkt, self.tol), OPTIMAL, STOPPED).astype(np.int8)
+        unique = np.full(len(gap), UNIQUE if self._free.are_independent else NOT_UNIQUE, np.int8)
         n_columns, rows = self._designs[0].n_columns, len(self._designs[0].rows)
         if self.rank != n_columns:
             unique[alphas == 0] = UNKNOWN if self.rank is None and rows > n_columns else NOT_UNIQUE

@@ -1,10 +1,16 @@
 """The columns that a solver works on, and their Gram matrix."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkage.design import Design
 from shrinkage.numerics.arrays import Flags, Floats, Indices, with_room
-from shrinkage.regression.lasso.twins import find_twins
+from shrinkage.regression.twins import find_twins
+
+# A path with a step for each size holds the square of its largest, and takes the cube in time.
+MOST_ON_A_PATH = 6000
 
 
 class WorkingSet:
@@ -64,10 +70,10 @@ class WorkingSet:
     def gram_times(self, coefs: Floats) -> Floats:
         return self._gram @ coefs if self.complete else self.gathered.gram_times(coefs)
 
-    def widened(self, coefs: Floats) -> Floats:
+    def widened(self, coefs: NDArray[Any]) -> NDArray[Any]:
         """Earlier coefficients, with zeros for the columns added since."""
         if coefs.shape[-1] == len(self):
             return coefs
-        wider = np.zeros((*coefs.shape[:-1], len(self)))
+        wider = np.zeros((*coefs.shape[:-1], len(self)), coefs.dtype)
         wider[..., : coefs.shape[-1]] = coefs
         return wider

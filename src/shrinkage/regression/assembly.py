@@ -1,0 +1,96 @@
+"""Turn a solver's working coefficients into a `Path`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from shrinkage.design import Design
+from shrinkage.numerics.arrays import Floats, Indices, ratio
+from shrinkage.regression.support_fits import gram_of
+from shrinkage.results import Path
+from shrinkage.results.base import Deferred
+from shrinkage.results.certificate import UNKNOWN, Evidence
+from shrinkage.results.criteria import Sample
+
+# For the sake of criteria, a path holds on to a Gram matrix of up to this many columns.
+_MOST_HELD = 1000
+
+
+def make_path(
+    design: Design,
+    method: str,
+    alphas: Floats | None,
+    columns: Indices,
+    coefs: Floats,
+    loss: Floats,
+    evidence: Evidence,
+    **extras: Any,
+) -> Path:
+    """`coefs` has a row for each step, on ascending `columns`. `loss` is RSS/n."""
+    values, intercepts = design.to_user_units(columns, coefs)
+    return Path(
+        method, alphas, columns, values, intercepts, loss * design.total_weight, evidence,
+        design.n_columns, design.setup.names, _sample(design), **extras,
+    )  # fmt: skip
+
+
+def in_column_order(columns: Indices, coefs: Floats) -> tuple[Indices, Floats]:
+    """The columns that some step uses, ascending, and their coefficients."""
+    used = np.flatnonzero(coefs.any(axis=0))
+    used = used[columns[used].argsort()]
+    return columns[used], coefs.take(used, axis=1)
+
+
+def unproved(status: int, objective: Floats, lower_bound: float, null: float) -> Evidence:
+    """The evidence of steps that claim no optimum. Their gaps are true bounds all the same."""
+    gap, count = ratio(np.maximum(objective - lower_bound, 0), null), len(objective)
+    return Evidence(
+        np.full(count, status, np.int8), gap, np.zeros(count), np.full(count, UNKNOWN, np.int8)
+    )
+
+
+def _sample(design: Design) -> Sample:
+    n, full_fit = design.total_weight, None
+    if design.n_columns <= _MOST_HELD and design.has_gram:
+        parts = design.gram(), design.correlations, design.null_loss, n
+        full_fit = Deferred(functools.partial(_full_fit, *parts))
+    return Sample(
+        n, design.n_observations, int(np.count_nonzero(design.norms)), design.setup.fit_intercept,
+        design.null_loss * n, full_fit,
+    )  # fmt: skip
+
+
+def _full_fit(gram: Floats, correlations: Floats, null: float, n: float) -> tuple[float, float]:
+    norms = np.sqrt(gram.diagonal())
+    values, vectors = np.linalg.eigh(ratio(gram, np.outer(norms, norms)))
+    real = values > 1e-15 * values[-1] * np.sqrt(len(values))
+    explained = np.square(ratio(correlations, norms) @ vectors[:, real]) @ (1 / values[real])
+    return n * (null - explained), int(real.sum())
+
+
+def shrunken_df(
+    design: Design,
+    columns: Indices,
+    coefs: Floats,
+    curvature: Callable[[int, Indices], Floats],
+) -> Deferred[Floats | None]:
+    """The trace of each step's hat matrix, when it is asked for.
+
+    curvature: the penalty's second derivative at a step, for some positions in `columns`.
+    """
+    if len(columns) > _MOST_HELD:
+        return Deferred(lambda: None)
+    gram, supports = gram_of(design, columns), coefs != 0
+
+    def trace(step: int) -> float:
+        used = np.flatnonzero(supports[step])
+        inside = gram[np.ix_(used, used)]
+        bends = curvature(step, used)
+        units = np.sqrt(inside.diagonal() + np.abs(bends))
+        inside = inside / np.outer(units, units)
+        inverse = np.linalg.pinv(inside + np.diag(bends / units**2), 1e-14, hermitian=True)
+        return float(np.vdot(inverse, inside))
+
+    return Deferred(lambda: np.array([trace(step) for step in range(len(supports))]))
