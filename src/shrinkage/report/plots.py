@@ -136,6 +136,3 @@ def plot_residuals(fitted: Floats, residuals: Floats, target: str, ax: Any) -> A
 
 def column_name(result: Any, column: int) -> str:
     return plain(column_label(result.names, column))
-
-
-_axes, _label = axes_or_new, column_name

@@ -20,6 +20,7 @@ from shrinkage.tables.words import counted, quoted
 
 ColumnNames = str | Iterable[str] | None
 _FEWEST_ROWS = 3
+_FEWEST_ROWS_PACKED = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Dataset:
     values: the predictors before encoding, one array for each column of `encoding`.
     kept: the names of the columns that no method may penalise or drop.
     notes: sentences on what was left out or filled in.
+    ready: X, if `values` already lie side by side and need no encoding. It spares a copy.
     """
 
     source: str | None
@@ -39,11 +41,12 @@ class Dataset:
     encoding: Encoding
     kept: frozenset[str]
     notes: tuple[str, ...]
+    ready: Floats | None = None
 
     @functools.cached_property
     def X(self) -> Any:
         """The terms, encoded with what all rows teach: an array, or CSC."""
-        return self.encoding.matrix(self.values)
+        return self.encoding.matrix(self.values) if self.ready is None else self.ready
 
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
@@ -107,6 +110,7 @@ class Dataset:
             weights=weights,
             groups=None if self.groups is None else self.groups[rows],
             values=values,
+            ready=None,
             encoding=self.encoding.learnt_from(values, weights),
         )
 
@@ -146,20 +150,28 @@ def read_dataset(
 
     table = _usable_rows(table, target, weights)
     w = None if weights is None else table.values(weights, "number")
+    names = [name for name in table.columns if name in kept or name not in roles | excluded]
+    numeric = [
+        name for name in names
+        if table.columns[name].dtype.is_numeric() and name not in categories
+        and not identifiers.names_a_key(name)
+    ]  # fmt: skip
+    table, block = table.packed(numeric) if len(table) > _FEWEST_ROWS_PACKED else (table, None)
     columns, values, left_out = [], [], {}
-    for name in table.columns:
-        if name in kept or name not in roles | excluded:
-            found = _read_column(table, name, name in categories, name in kept)
-            if isinstance(found, str):
-                left_out[name] = found
-            else:
-                columns.append(found[0].learnt_from(found[1], w))
-                values.append(found[1])
+    for name in names:
+        found = _read_column(table, name, name in categories, name in kept)
+        if isinstance(found, str):
+            left_out[name] = found
+        else:
+            columns.append(found[0].learnt_from(found[1], w))
+            values.append(found[1])
     notes = (*table.notes, *_notes_on_left_out(left_out), *_notes_on_encoding(columns))
     if not columns:
         raise InputError(
             " ".join([f"{table.label} has no column to predict {target!r} from.", *notes])
         )
+    encoding = terms.plan(columns, values, degree, kept)
+    as_is = len(encoding) == len(numeric) and [column.name for column in columns] == numeric
     return Dataset(
         os.path.abspath(source) if is_file_name(source) and source != "-" else None,
         target,
@@ -167,9 +179,10 @@ def read_dataset(
         w,
         None if group is None else _groups(table, group),
         values,
-        terms.plan(columns, values, degree, kept),
+        encoding,
         frozenset(kept),
         notes,
+        block if as_is else None,
     )
 
 
@@ -213,12 +226,15 @@ def _read_column(
     """A predictor and its values, or why the column is none."""
     kind = "category" if declared else table.kind(name)
     wanted = declared or kept
+    if not (name or wanted):
+        return "identifiers"
     if kind != "category":
-        written = not table.columns[name].dtype.is_numeric()
-        if not wanted and kind == "number" and written and identifiers.names_a_key(name):
+        try:
+            values = table.values(name, kind, "; or name the column in --categorical or --exclude")
+        except InputError:
+            if wanted or not identifiers.names_a_key(name):
+                raise
             return "identifiers"  # Keys such as 1001, 1002, A17 need not all be numbers.
-        remedy = "; or name the column in --categorical or --exclude"
-        values = table.values(name, kind, remedy)
         if not wanted and kind == "number" and identifiers.numbers_are_identifiers(name, values):
             return "identifiers"
         missing = np.isnan(values)
@@ -233,7 +249,7 @@ def _read_column(
     levels = [word for word in meanings if word is not None] + [None] * (None in meanings)
     if len(levels) == 1:
         return "constant" if levels[0] else "empty"
-    if not wanted and (not name or identifiers.levels_are_identifiers(len(levels), len(table))):
+    if not wanted and identifiers.levels_are_identifiers(len(levels), len(table)):
         return "identifiers"
     places = {level: place for place, level in enumerate(levels)}
     return Column(name, kind, levels=tuple(levels)), np.array([places[m] for m in meanings])[codes]

@@ -17,7 +17,7 @@ from shrinkage.tables import methods
 from shrinkage.tables.dataset import ColumnNames, Dataset, read_dataset
 from shrinkage.tables.model import TableModel
 from shrinkage.tables.output import FileName, check_outputs, write_text
-from shrinkage.tables.words import counted
+from shrinkage.tables.words import counted, rounded
 
 _RESIDUALS_KEPT, _TERMS_SHOWN = 2000, 40
 
@@ -205,12 +205,14 @@ class TableFit(Result):
         """The selected terms, with the largest effects first."""
         model, effects = self.model, self.effects
         order = np.argsort(-np.abs(effects), kind="stable")
-        rows = [[model.names[j], f"{model.coef[j]:.6g}", f"{effects[j]:.4g}"] for j in order[:most]]
+        rows = [
+            [model.names[j], rounded(model.coef[j], 6), rounded(effects[j])] for j in order[:most]
+        ]
         hidden = f"... and {len(order) - most:,} smaller, which the JSON and the saved model list."
         return Table(
             "",
             ["term", "coefficient", "effect of 1 SD"],
-            [["(intercept)", f"{model.intercept:.6g}", ""], *rows],
+            [["(intercept)", rounded(model.intercept, 6), ""], *rows],
             [hidden] if len(order) > most else [],
         )
 
@@ -223,7 +225,8 @@ class TableFit(Result):
         )
         explained = "" if self.r_squared is None else f", R² {self.r_squared:.3f}"
         notes = [
-            f"Error:        {details['cv_error']:.5g} ± {details['cv_std_error']:.3g} mean squared"
+            f"Error:        {rounded(details['cv_error'], 5)} ± {rounded(details['cv_std_error'])} "
+            "mean squared"
             f"{explained}, by {details['folds']}-fold cross-validation"
         ]
         if details["alpha"]:
@@ -232,6 +235,6 @@ class TableFit(Result):
         if self.step != cv.one_se_index:
             notes.append(f"Simpler:      the rule 1se keeps {simple}, within one standard error")
         if self.step != cv.best_index:
-            notes.append(f"Least error:  {cv.mean_error.min():.5g}, with {best}, by the rule min")
+            notes.append(f"Least error:  {rounded(cv.mean_error.min(), 5)}, with {best}")
         notes.append(f"Certificate:  {self.certificate}")
         return terms._replace(title=title, notes=[*terms.notes, *notes, *self.notes])

@@ -9,7 +9,7 @@ from shrinkage.numerics.arrays import Floats
 _KEYS = frozenset(["id", "uid", "uuid", "guid", "pid", "rowid", "rownames"])
 # These count rows only where no two rows share a value.
 _COUNTERS = frozenset(
-    ["", "index", "idx", "key", "row", "no", "nr", "num", "number", "order", "serial", "code",
+    ["index", "idx", "key", "row", "no", "nr", "num", "number", "order", "serial", "code",
      "obs", "observation", "case", "record", "subject", "patient", "participant", "respondent",
      "sample", "customer"]
 )  # fmt: skip
@@ -23,7 +23,7 @@ def _last_word(name: str) -> str:
 
 def names_a_key(name: str) -> bool:
     """Whether the name alone marks an identifier, as do "customer_id" and pandas's row labels."""
-    return name in ("", "Unnamed: 0", "__index_level_0__") or _last_word(name) in _KEYS
+    return name in ("", "Unnamed: 0", "...1", "__index_level_0__") or _last_word(name) in _KEYS
 
 
 def numbers_are_identifiers(name: str, values: Floats) -> bool:
@@ -31,12 +31,14 @@ def numbers_are_identifiers(name: str, values: Floats) -> bool:
     if not (names_a_key(name) or _last_word(name) in _COUNTERS):
         return False
     present = values[~np.isnan(values)]
-    if name and (present % 1).any():
+    if (present % 1).any():
         return False
     if names_a_key(name):
         return True
     distinct = np.unique(present)
-    return len(distinct) == len(values) and bool(np.ptp(distinct) < 2 * len(values))
+    return len(distinct) == len(values) and bool(
+        np.ptp(distinct) < 2 * len(values) or distinct[0] >= 1e5
+    )
 
 
 def levels_are_identifiers(n_levels: int, n_rows: int) -> bool:

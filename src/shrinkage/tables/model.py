@@ -14,7 +14,7 @@ from shrinkage.results.base import Result, Table
 from shrinkage.tables.encoding import UNSEEN, Column, Encoding
 from shrinkage.tables.output import FileName, check_outputs, csv_text, inert, write_text
 from shrinkage.tables.reading import Dialect, Sheet, cells, read_sheet
-from shrinkage.tables.reading.totals import could_label_a_total
+from shrinkage.tables.reading.extra_rows import could_label_a_total
 from shrinkage.tables.words import counted, quoted
 
 

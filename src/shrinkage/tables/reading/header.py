@@ -3,16 +3,37 @@
 import itertools
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
 
 from shrinkage.errors import InputError
+from shrinkage.numerics.arrays import Indices
 from shrinkage.tables.reading import cells
 
 Records = Sequence[Sequence[str]]
 
 
+class Grid(NamedTuple):
+    """A file's cells, before its columns are named.
+
+    head: the first rows as text, of which `header` holds the names.
+    body: the rows below the header.
+    usual_decimal: as in `Sheet`.
+    short_rows: the numbers of the rows that end before the header does.
+    """
+
+    head: list[list[str]]
+    header: int
+    body: pl.DataFrame
+    usual_decimal: str | None = "."
+    short_rows: Indices = np.empty(0, np.intp)
+
+
 def names_found(record: Sequence[str], expected: Collection[str]) -> int:
-    folded = {cells.clean(cell).casefold() for cell in record}
-    return sum(cells.clean(name).casefold() in folded for name in expected)
+    folded = cells.clean("\n".join(map(str.strip, record))).casefold().split("\n")
+    return len({cells.clean(name).casefold() for name in expected}.intersection(folded))
 
 
 def find_header(records: Records, expected: Collection[str]) -> int:

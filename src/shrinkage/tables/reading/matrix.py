@@ -10,7 +10,7 @@ from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats
 from shrinkage.tables.identifiers import names_a_key
 from shrinkage.tables.reading import cells
-from shrinkage.tables.reading.delimited import Grid
+from shrinkage.tables.reading.header import Grid
 from shrinkage.tables.reading.sheet import Dialect, Sheet
 from shrinkage.tables.reading.sources import read_grid, tidy, to_sheet
 
@@ -81,11 +81,21 @@ def _holds_names(record: list[str]) -> bool:
 def _with_first_row(grid: Grid) -> Grid:
     """The grid whose header is a row of data, under names that count its columns."""
     first = grid.head[grid.header] + [""] * grid.body.width
-    row = pl.DataFrame({name: [first[j]] for j, name in enumerate(grid.body.columns)})
-    body = pl.concat([row, grid.body.cast(pl.String)])
-    used = body.select((pl.all().str.strip_chars() != "").any()).row(0)
-    last = max(place for place, filled in enumerate(used) if filled)
-    names = [str(place + 1) if place <= last else "" for place in range(body.width)]
+    decimal = grid.usual_decimal or "."
+    columns = []
+    for cell, column in zip(map(cells.clean, first), grid.body.get_columns(), strict=False):
+        if column.dtype == pl.String:
+            top = pl.Series([cell or None], dtype=pl.String)
+        elif (value := cells.number(cell, decimal)) or cell.lower() in cells.GAPS:
+            top = pl.Series([value[0] if value else np.nan if cell else None], dtype=pl.Float64)
+        else:
+            top, column = pl.Series([cell]), column.cast(pl.String).str.replace(r"\.", decimal)
+        columns.append(top.append(column).alias(column.name))
+    last = next(
+        j for j in reversed(range(len(columns))) if columns[j].null_count() <= len(grid.body)
+    )
+    names = [str(place + 1) if place <= last else "" for place in range(len(columns))]
+    body = pl.DataFrame(columns)
     return grid._replace(head=[*grid.head[: grid.header], names], body=body)
 
 

@@ -39,7 +39,7 @@ class Sheet:
     """label: how messages name the source.
     rows: each row's number as the user sees it.
     notes: what was left out of the source.
-    usual_decimal: the decimal mark where no cell shows it, or None if either is likely.
+    usual_decimal: the decimal mark that the kind of source or its first rows suggest, if any.
     """
 
     label: str
@@ -55,6 +55,13 @@ class Sheet:
     def frame(self) -> pl.DataFrame:
         """The columns under their positions, since Polars reads some names as patterns."""
         return pl.DataFrame({str(j): column for j, column in enumerate(self.columns.values())})
+
+    def packed(self, names: list[str]) -> tuple["Sheet", Floats]:
+        """The sheet with some numeric columns moved side by side into one array, and that array."""
+        columns = pl.DataFrame({str(j): self.columns[name] for j, name in enumerate(names)})
+        block = columns.cast(pl.Float64).to_numpy(order="fortran")
+        moved = {name: pl.Series(block[:, place]) for place, name in enumerate(names)}
+        return dataclasses.replace(self, columns=self.columns | moved), block
 
     def only(self, kept: Flags, note: str | None = None) -> "Sheet":
         if kept.all():
@@ -173,8 +180,7 @@ class Sheet:
                     self.refuse(
                         name, row, f"does not use {decimal!r} as its decimal mark. {remedy}"
                     )
-                hint = " If the row holds units, remove it." if row == 0 else ""
-                self.refuse(name, row, f"is not a number. {remedy}{hint}")
+                self.refuse(name, row, f"is not a number. {remedy}")
         if symbols := {unit: cell for cell, unit in units.items() if unit}:
             if "%" in symbols:
                 bare = ~text.str.contains("[%％]").fill_null(True).to_numpy() & (abs(values) > 0)
@@ -186,20 +192,20 @@ class Sheet:
         return values
 
     def decimal(self, name: str) -> str | None:
-        """The column's own cells decide, then the other columns', then the kind of file."""
+        """The column's own cells decide, then the rest of the file. None if that leaves it open."""
         text = self.columns[name].cast(pl.String)
         if decimal := self.dialect.decimal or _decimal_shown(text):
             return decimal
         if not text.str.contains(_EITHER).any():
             return "."
-        return self._decimal_elsewhere or self.usual_decimal
+        return next(iter(self._marks_shown)) if len(self._marks_shown) == 1 else None
 
     @functools.cached_property
-    def _decimal_elsewhere(self) -> str | None:
-        texts = (
+    def _marks_shown(self) -> set[str]:
+        texts = [
             c for n, c in self.columns.items() if c.dtype == pl.String and self.kind(n) == "number"
-        )
-        return next(filter(None, map(_decimal_shown, texts)), None)
+        ]
+        return set(filter(None, [self.usual_decimal, *map(_decimal_shown, texts)]))
 
     def _dates(self, name: str, text: pl.Series, remedy: str) -> Floats:
         readings = dates.days(text)

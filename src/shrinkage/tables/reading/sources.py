@@ -15,11 +15,11 @@ import polars as pl
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Flags
 from shrinkage.tables.limits import require_room
-from shrinkage.tables.reading.delimited import Grid, read_delimited
+from shrinkage.tables.reading.delimited import read_delimited
+from shrinkage.tables.reading.extra_rows import without_footnotes, without_totals, without_units
 from shrinkage.tables.reading.frames import frame_columns
-from shrinkage.tables.reading.header import column_names, note_on_title
+from shrinkage.tables.reading.header import Grid, column_names, note_on_title
 from shrinkage.tables.reading.sheet import Dialect, Sheet
-from shrinkage.tables.reading.totals import without_footnotes, without_totals
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CHUNK = 2**26
@@ -151,7 +151,7 @@ def _blank_cells(column: pl.Series) -> Flags:
 
 def tidy(sheet: Sheet, grid: Grid, categories: Collection[str], strict: bool) -> Sheet:
     if len(sheet):
-        sheet = without_totals(without_footnotes(sheet), categories, strict)
+        sheet = without_totals(without_footnotes(without_units(sheet)), categories, strict)
     if len(sheet.columns) > 1 and len(short := sheet.rows[np.isin(sheet.rows, grid.short_rows)]):
         raise InputError(
             f"{sheet.label}, row {short[0]}, has fewer cells than the header. Complete the row, or "

@@ -10,9 +10,8 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from shrinkage.errors import InputError
 from shrinkage.tables.limits import require_room
-from shrinkage.tables.reading.delimited import Grid
 from shrinkage.tables.reading.frames import cell_text
-from shrinkage.tables.reading.header import find_header, names_found
+from shrinkage.tables.reading.header import Grid, find_header, names_found
 
 _HEAD_ROWS = 30
 

@@ -1,4 +1,4 @@
-"""Rows that are no observations: totals of other rows, and notes below the table."""
+"""Rows that are no observations: units, totals of other rows, and notes below the table."""
 
 import re
 from collections.abc import Collection
@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from shrinkage.numerics.arrays import Flags, Floats, Indices
-from shrinkage.tables.reading import cells
+from shrinkage.tables.reading import cells, dates
 from shrinkage.tables.reading.sheet import Sheet
 
 # Python and Polars both read these patterns.
@@ -17,7 +17,7 @@ _SUMMARY = (
     r"|^\W*(sum|summe|gesamt|insgesamt|somme|totale|totaal|suma|all|overall|mean|average|avg)\W*$"
 )
 _FOOTNOTE = re.compile(r"(?i)\s*(sources?\b|notes?\b|generated\b|exported\b|[*†©`]|# |\(\d+ rows)")
-_MOST_COLUMNS_CHECKED = 12
+_MOST_COLUMNS_CHECKED, _LONGEST_UNIT = 12, 16
 _FEWEST_ROWS_SUMMED = 6  # Among fewer, a row may be the sum of the others by chance.
 
 
@@ -28,6 +28,29 @@ def could_label_a_total(text: str) -> bool:
 def _in_words(rows: Indices) -> str:
     shown = ", ".join(map(str, rows[:5])) + (f" and {len(rows) - 5} more" if len(rows) > 5 else "")
     return f"row{'s' * (len(rows) > 1)} {shown}"
+
+
+def without_units(sheet: Sheet) -> Sheet:
+    """Leave out a first row with no number in it, if it has short words above numbers."""
+    words = {}
+    for name, column in sheet.columns.items():
+        if column[0] is None:
+            continue
+        if column.dtype != pl.String or cells.is_number(column[0]) or dates.is_date(column[0]):
+            return sheet
+        if cells.clean(column[0]).lower() not in {*cells.GAPS, *cells.TRUTHS}:
+            words[name] = column[0].strip()
+    units = [word for name, word in words.items() if sheet.kind(name) != "category"]
+    # One bare word may as well be a mistyped value.
+    if len(units) < 2 and not any(word[0] in "([" for word in units):
+        return sheet
+    if (
+        len(sheet) < 3
+        or max(map(len, units)) > _LONGEST_UNIT
+        or any(map(could_label_a_total, words.values()))
+    ):
+        return sheet
+    return sheet.only(np.arange(len(sheet)) > 0, f"Left out as units: row {sheet.rows[0]}.")
 
 
 def without_footnotes(sheet: Sheet) -> Sheet:
