@@ -32,23 +32,23 @@ def _in_words(rows: Indices) -> str:
 
 def without_units(sheet: Sheet) -> Sheet:
     """Leave out a first row with no number in it, if it has short words above numbers."""
-    words = {}
+    units = []
     for name, column in sheet.columns.items():
         if column[0] is None:
             continue
-        if column.dtype != pl.String or cells.is_number(column[0]) or dates.is_date(column[0]):
+        cell = cells.clean(str(column[0]))
+        if cells.is_number(cell) or dates.is_date(cell) or could_label_a_total(cell):
             return sheet
-        if cells.clean(column[0]).lower() not in {*cells.GAPS, *cells.TRUTHS}:
-            words[name] = column[0].strip()
-    units = [word for name, word in words.items() if sheet.kind(name) != "category"]
+        if cell.lower() in cells.MISSING:
+            continue
+        if sheet.kind(name) != "category":
+            units.append(cell)
+        elif not set(cell) <= set("-:"):
+            return sheet
     # One bare word may as well be a mistyped value.
-    if len(units) < 2 and not any(word[0] in "([" for word in units):
-        return sheet
-    if (
-        len(sheet) < 3
-        or max(map(len, units)) > _LONGEST_UNIT
-        or any(map(could_label_a_total, words.values()))
-    ):
+    several = len(units) > 1 or any(word[0] in "([" for word in units)
+    short = all(len(w) <= _LONGEST_UNIT and w.lower() not in cells.TRUTHS for w in units)
+    if not (several and short and len(sheet) > 1):
         return sheet
     return sheet.only(np.arange(len(sheet)) > 0, f"Left out as units: row {sheet.rows[0]}.")
 

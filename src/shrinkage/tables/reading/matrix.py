@@ -81,9 +81,9 @@ def _holds_names(record: list[str]) -> bool:
 def _with_first_row(grid: Grid) -> Grid:
     """The grid whose header is a row of data, under names that count its columns."""
     first = grid.head[grid.header] + [""] * grid.body.width
-    decimal = grid.usual_decimal or "."
     columns = []
     for cell, column in zip(map(cells.clean, first), grid.body.get_columns(), strict=False):
+        decimal = grid.usual_decimal or cells.decimal_shown(cell) or "."
         if column.dtype == pl.String:
             top = pl.Series([cell or None], dtype=pl.String)
         elif (value := cells.number(cell, decimal)) or cell.lower() in cells.GAPS:
