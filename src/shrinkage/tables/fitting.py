@@ -170,7 +170,7 @@ class TableFit(Result):
         check_outputs([file], [self.model.source])
         write_text(file, page(self))
 
-    def plot(self, kind: str = "effects", ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, kind: str = "effects") -> Any:
         """Draw a figure of the report: "effects", "path", "cv" or "residuals"."""
         from shrinkage.tables.fit_report import figures
 

@@ -118,7 +118,7 @@ def tune(
 ) -> CrossValidation:
     """Cross-validate the method, with the encoding learnt inside each fold."""
     function, options = call_of(method, data, options)
-    if progress is not None and "on_fold" in inspect.signature(cross_validate).parameters:
+    if progress is not None:
         done, count = itertools.count(), int(labels.max()) + 1
         # A grid that is extended runs the folds again, and so does the bar.
         options["on_fold"] = lambda: progress(next(done) % count + 1, count)
