@@ -230,6 +230,16 @@ def test_levels_that_look_like_something_else(file):
     assert len(read_dataset(file(grades), "y").y) == N
 
 
+def test_a_company_called_total_is_an_observation(file):
+    assert len(read_dataset(file(text(with_cell(4, 0, "Total"))), "y").y) == N
+
+
+@pytest.mark.parametrize("months", ["1970-01,1970-04,1970-07", "Jan 1970,1970 April,1970Q3"])
+def test_months_and_quarters_stand_for_their_first_day(months):
+    frame = pd.DataFrame({"a": months.split(","), "y": [1, 2, 4]})
+    assert read_dataset(frame, "y").X[:, 0].tolist() == [0, 90, 181]
+
+
 def test_a_header_that_starts_like_compressed_data(file):
     assert read_dataset(file("x^2,y\n1,2\n4,3\n9,5\n"), "y").X[:, 0].tolist() == [1, 4, 9]
 

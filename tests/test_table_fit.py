@@ -248,3 +248,11 @@ def test_real_tables_need_only_their_target(data_folder, file, target, exclude, 
     assert (result.as_dict()["rows"], result.certificate.status) == (rows, "optimal")
     assert result.r_squared > r_squared
     assert ("Mas_Vnr_Type=None" in result.cv.path.names) == (file == "ames.csv")
+
+
+def test_the_default_elastic_net_does_not_depend_on_the_units_of_the_target():
+    pounds, pence = (
+        shrinkage.fit(HOUSES.assign(price=HOUSES["price"] * unit), "price", method="elastic-net")
+        for unit in (1, 100)
+    )
+    assert_allclose(pence.predict(HOUSES), 100 * pounds.predict(HOUSES))

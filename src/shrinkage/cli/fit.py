@@ -34,7 +34,7 @@ def fit(
     save: Annotated[Path | None, Option(help="Write the model as JSON.", metavar="FILE")] = None,
     report: options.Report = None,
     as_json: options.AsJson = False,
-    l1_ratio: Annotated[float | None, _number("The elastic net's share of lasso (0.5).")] = None,
+    l1_ratio: Annotated[float | None, _number("The elastic net's share of lasso.")] = None,
     relax: Annotated[float | None, _number("The relaxed lasso's share of refit (1).")] = None,
     q: Annotated[float | None, _number("The bridge's exponent (0.5).")] = None,
     max_size: Annotated[int | None, _number("The most terms of subsets, stepwise or omp.")] = None,

@@ -63,6 +63,10 @@ class Dataset:
         return np.flatnonzero(kept[self.term_columns] & (self.encoding.terms[:, 1] == ALONE))
 
     @property
+    def target_variance(self) -> float:
+        return float(np.cov(self.y - self.y[0], aweights=self.weights, ddof=0))
+
+    @property
     def n_units(self) -> int:
         """How many rows or groups there are to deal into folds."""
         return len(self.y) if self.groups is None else len(np.unique(self.groups))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkage.design import make_design
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices, ratio
 from shrinkage.numerics.threads import serial_blas
@@ -20,6 +21,7 @@ from shrinkage.tables.output import FileName, check_outputs, write_text
 from shrinkage.tables.words import counted, rounded
 
 _RESIDUALS_KEPT, _TERMS_SHOWN = 2000, 40
+_SETTINGS_SHOWN = ("l1_ratio", "relax", "q")
 
 
 @serial_blas
@@ -80,9 +82,9 @@ def fit_dataset(
 ) -> "TableFit":
     data = methods.for_method(data, method)
     cv = methods.tune(data, method, labels, options, progress)
-    step, design = methods.chosen_step(cv, rule), methods.standardised(data)
+    step = methods.chosen_step(cv, rule)
     chosen = cv.path[step]
-    used = chosen.support
+    used, settings = chosen.support, methods.call_of(method, data, options)[1]
     details = {
         "method": method.title,
         "rule": rule,
@@ -90,6 +92,7 @@ def fit_dataset(
         "rows": len(data.y),
         "folds": len(cv.fold_weights),
         "alpha": chosen.alpha,
+        **{name: float(settings[name]) for name in _SETTINGS_SHOWN if name in settings},
         "cv_error": float(cv.mean_error[step]),
         "cv_std_error": float(cv.std_error[step]),
         "certificate": _as_dict(chosen.certificate),
@@ -100,8 +103,9 @@ def fit_dataset(
     )  # fmt: skip
     rows = np.random.default_rng(0).choice(len(data.y), min(len(data.y), _RESIDUALS_KEPT), False)
     fitted = chosen.intercept + data.X[rows] @ chosen.coef
-    spreads = ratio(np.ones(len(data.encoding)), design.multipliers)
-    return TableFit(model, cv, spreads, design.null_loss, fitted, data.y[rows] - fitted, data.notes)
+    scales = make_design(data.X, data.y, True, True, data.weights).multipliers
+    spreads, residuals = ratio(np.ones(len(scales)), scales), data.y[rows] - fitted
+    return TableFit(model, cv, spreads, data.target_variance, fitted, residuals, data.notes)
 
 
 def _as_dict(certificate: Certificate) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 
 import shrinkage
 from shrinkage import inputs
-from shrinkage.design import Design, make_design
+from shrinkage.design import make_design
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Indices
 from shrinkage.selection import CrossValidation, cross_validate
@@ -80,6 +80,10 @@ def call_of(method: Method, data: Dataset, given: dict[str, Any]) -> tuple[Any, 
         if name not in accepted or name in ("X", "y", "sample_weight") or method is LEAST_SQUARES:
             raise InputError(f"{name} is no option of {method.title}. Leave it out.")
     options = {"standardize": True, "sample_weight": data.weights, **method.options}
+    if "l1_ratio" in options:
+        # The two parts balance as they would on a target of unit spread, so its units do not matter.
+        spread = float(np.sqrt(data.target_variance)) or 1.0
+        options["l1_ratio"] = spread / (spread + 1)
     if "time_limit" in accepted and len(data.encoding) > _MOST_TERMS_PROVED:
         options["time_limit"] = 0
     if len(kept := data.kept_terms) and method is not LEAST_SQUARES:
@@ -90,10 +94,6 @@ def call_of(method: Method, data: Dataset, given: dict[str, Any]) -> tuple[Any, 
         else:
             raise InputError(f"The {method.title} cannot keep columns. Use the method lasso.")
     return function, options | given
-
-
-def standardised(data: Dataset) -> Design:
-    return make_design(data.X, data.y, True, True, data.weights)
 
 
 def fold_labels(data: Dataset, folds: int | None, seed: int) -> Indices:

@@ -8,7 +8,7 @@ import polars as pl
 from shrinkage.numerics.arrays import Flags, Floats
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_NAME = f"(?:{'|'.join(_MONTHS)})[a-z]*"
+_NAME = f"(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 # Python and Polars both read this pattern.
 _DATE = (
     rf"(?i)^\s*(?P<first>\d{{4}}|\d\d?|{_NAME})[-/. ]+(?P<second>\d\d?|{_NAME})[-/., ]+"
@@ -17,6 +17,12 @@ _DATE = (
     r" ?(?P<half>[AP]M)? ?(?:Z|UTC|(?P<zone_hour>[+-]\d\d):?(?P<zone_minute>\d\d)?)?)?\s*$"
 )
 _PATTERN = re.compile(_DATE)
+# A month or a quarter stands for its first day.
+_PERIODS = {
+    rf"(?i)^\s*(\d{{4}})[-/ ](0[1-9]|1[0-2]|{_NAME})\s*$": "${1}-${2}-01",
+    rf"(?i)^\s*({_NAME})[-/ ](\d{{4}})\s*$": "${2}-${1}-01",
+    **{rf"(?i)^\s*(\d{{4}})[- ]?Q{q}\s*$": f"${{1}}-{3 * q - 2}-01" for q in (1, 2, 3, 4)},
+}
 _LAST_SHORT_YEAR = 68  # As in POSIX, 68 is 2068 and 69 is 1969.
 
 
@@ -32,11 +38,18 @@ def is_date(text: str) -> bool:
     )
 
 
+def is_period(text: str) -> bool:
+    return any(re.match(pattern, text) for pattern in _PERIODS)
+
+
 def days(cells: pl.Series) -> dict[str, Floats]:
     """The cells read day first ("dmy") and month first ("mdy"), with NaN where they are no date.
 
     A date that starts with its year, or names its month, is the same in both.
     """
+    if cells.str.contains(r"^\W*\w+\W?\w+\W*$").any():
+        for pattern, first_day in _PERIODS.items():
+            cells = cells.str.replace(pattern, first_day)
     parts = cells.str.extract_groups(_DATE).struct.unnest()
 
     def field(name: str) -> Floats:

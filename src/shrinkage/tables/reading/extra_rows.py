@@ -90,7 +90,8 @@ def without_totals(sheet: Sheet, categories: Collection[str], strict: bool) -> S
             out_of_place = sheet.kind(name) != "category"
             totals[rows] |= closing & (plain | out_of_place | _are_means(figures, rows))
         totals[rows] |= _are_sums(figures, rows, len(sheet))
-        doubts += [(name, row) for row in rows[plain & strict].tolist()]
+        if len(rows) > 1 or not _is_described(sheet, name, int(rows[0])):
+            doubts += [(name, row) for row in rows[plain & strict].tolist()]
     for name, row in doubts:
         if not totals[row]:
             sheet.refuse(
@@ -103,6 +104,12 @@ def without_totals(sheet: Sheet, categories: Collection[str], strict: bool) -> S
         totals[-1] = _last_is_sum(figures)
     note = f"Left out as totals of other rows: {_in_words(sheet.rows[totals])}."
     return sheet.only(~totals, note)
+
+
+def _is_described(sheet: Sheet, label: str, row: int) -> bool:
+    """Whether other text fills the row, as for a company that is called Total."""
+    texts = [c[row] for name, c in sheet.columns.items() if name != label and c.dtype == pl.String]
+    return all(texts) and not all(map(cells.is_number, texts))
 
 
 def _labels(sheet: Sheet) -> dict[str, Indices]:

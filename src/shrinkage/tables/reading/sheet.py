@@ -119,6 +119,8 @@ class Sheet:
         counts = _words(sample) or _words(present.unique().to_list())
         if counts.keys() <= cells.TRUTHS.keys():
             return "number"
+        if all(map(dates.is_period, counts)):  # Only if all are, since 2011-12 may be a season.
+            return "date"
         for kind, fits in (("date", dates.is_date), ("number", cells.is_number)):
             found = [times for word, times in counts.items() if fits(word)]
             if 2 * sum(found) >= counts.total() or len(found) > max(4, len(counts) / 2):
