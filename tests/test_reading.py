@@ -115,6 +115,7 @@ SAME = {
     "a total in another language": text([*ROWS, ["Yhteensä", *TOTAL[1:]]]),
     "a stale total": text([*ROWS, ["TOTAL:", 1.0, "", "", 2.0]]),
     "a total and a mean": text([*ROWS, TOTAL, ["Average", sum(SIZES) / N, "", "", sum(Y) / N]]),
+    "statistics": text([*ROWS, ["Mean", sum(SIZES) / N, "", "", sum(Y) / N], ["SD", 9, "", "", 1]]),
     "subtotals": text(
         [*ROWS[:5], ["North total", sum(SIZES[:5]), "", "", sum(Y[:5])], *ROWS[5:],
          ["South total", sum(SIZES[5:]), "", "", sum(Y[5:])], ["Grand Total", *TOTAL[1:]]]
@@ -228,6 +229,11 @@ def test_levels_that_look_like_something_else(file):
         [[k, y] for k, y in zip(["Good", "Poor", "Average"] * 4, Y, strict=True)], ["k", "y"]
     )
     assert len(read_dataset(file(grades), "y").y) == N
+
+
+def test_a_row_that_is_a_sum_by_chance_is_an_observation():
+    frame = pd.DataFrame({"a": [1, -1, 1, -1, 1, -1, 1, 1], "y": [2, -3, 1, -1, 3, -2, 2, 2]})
+    assert len(read_dataset(frame, "y").y) == 8
 
 
 def test_a_company_called_total_is_an_observation(file):

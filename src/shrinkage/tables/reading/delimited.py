@@ -24,6 +24,7 @@ def read_delimited(
     data = _utf8(data, label)
     if (layout := find_layout(data, expected)) is None:
         raise InputError(f"{label} is empty. It needs a row of column names, and rows of data.")
+    data, layout = _without_padding(data, layout)
     decimal = decimal or layout.decimal()
     # Polars reads 1.234 with a decimal point, whatever it is told.
     safe = decimal == "." or not re.search(rb"\.\d{3}(?!\d)", data)
@@ -48,6 +49,15 @@ def _utf8(data: bytes, label: str) -> bytes:
     if not readable or data.count(b"\0", 0, 256) > 3:
         raise InputError(f"{label} is not a table that can be read. Save it as CSV in UTF-8.")
     return data
+
+
+def _without_padding(data: bytes, layout: Layout) -> tuple[bytes, Layout]:
+    """Numbers with spaces after them would have to be read as text, which is slower."""
+    mark = re.escape(layout.separator.encode())
+    if not re.search(rb"\d +" + mark, data[:HEAD_BYTES]) or b'"' in data:
+        return data, layout
+    head = [[cell.rstrip(" ") for cell in record] for record in layout.head]
+    return re.sub(rb" (?<!  ) *(?=[\r\n]|" + mark + b")", b"", data), layout._replace(head=head)
 
 
 def _read_regular(

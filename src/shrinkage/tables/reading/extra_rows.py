@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,8 @@ from shrinkage.tables.reading.sheet import Sheet
 _TOTAL = r"(?i)^\W*(grand|sub|overall)?\W*totals?\W*$"
 _SUMMARY = (
     r"(?i)^\W*(grand|sub|overall)?\W*totals?\b|\btotals?\W*$"
-    r"|^\W*(sum|summe|gesamt|insgesamt|somme|totale|totaal|suma|all|overall|mean|average|avg)\W*$"
+    r"|^\W*(sum|summe|gesamt|insgesamt|somme|totale|totaal|suma|all|overall"
+    r"|mean|average|avg|median|sd|std|stdev|min|max|count)\W*$"
 )
 _FOOTNOTE = re.compile(r"(?i)\s*(sources?\b|notes?\b|generated\b|exported\b|[*†©`]|# |\(\d+ rows)")
 _MOST_COLUMNS_CHECKED, _LONGEST_UNIT = 12, 16
@@ -90,6 +92,7 @@ def without_totals(sheet: Sheet, categories: Collection[str], strict: bool) -> S
             out_of_place = sheet.kind(name) != "category"
             totals[rows] |= closing & (plain | out_of_place | _are_means(figures, rows))
         totals[rows] |= _are_sums(figures, rows, len(sheet))
+        totals[rows] |= closing & totals[rows[closing]].any()  # A mean vouches for the SD below it.
         if len(rows) > 1 or not _is_described(sheet, name, int(rows[0])):
             doubts += [(name, row) for row in rows[plain & strict].tolist()]
     for name, row in doubts:
@@ -151,7 +154,7 @@ def _are_sums(figures: list[Floats], rows: Indices, n_rows: int) -> Flags:
         sums, counts = (np.append(0, np.cumsum(v)) for v in (np.where(counted, values, 0), counted))
         voters += ~np.isnan(stated)
         for way, (start, stop) in enumerate(spans):
-            close = abs(sums[stop] - sums[start] - stated) <= 2e-3 * abs(stated)
+            close = _agree(sums[stop] - sums[start], stated, 2e-3)
             votes[way] += close & (counts[stop] - counts[start] > 1)
     confirmed = 2 * votes.max(axis=0) > voters
     # Among many rows of a real level, such as "Average", a few match by chance.
@@ -173,6 +176,17 @@ def _last_is_sum(figures: list[Floats]) -> bool:
     votes = []
     for values in figures:
         if abs(stated := values[-1]) > 0:
-            close = abs(np.nansum(values[:-1]) - stated) <= 1e-4 * abs(stated)
-            votes.append(close and (abs(values[:-1]) > 0).sum() >= _FEWEST_ROWS_SUMMED)
+            above = values[:-1]
+            # Small whole numbers of both signs often add up to another of them.
+            votes.append(
+                _agree(np.nansum(above), stated, 1e-4)
+                and (abs(above) > 0).sum() >= _FEWEST_ROWS_SUMMED
+                and (stated % 1 > 0 or abs(stated) > np.nanmax(abs(above)))
+            )
     return 2 * sum(votes) > len(votes)
+
+
+def _agree(computed: Any, stated: Any, share: float) -> Any:
+    """Within that share, or as a rounding to two decimals explains."""
+    size = abs(stated)
+    return abs(computed - stated) <= np.maximum(share * size, np.minimum(0.0051, size / 100))

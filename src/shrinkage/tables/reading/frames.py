@@ -53,12 +53,10 @@ def _converted(column: Any) -> pl.Series:
 
 def _simplified(column: pl.Series) -> pl.Series:
     dtype = column.dtype
-    if dtype.is_float() or dtype.is_integer() or dtype in (pl.String, pl.Categorical, pl.Enum):
-        return column
-    if dtype in (pl.Date, pl.Datetime):
-        return column
-    if dtype in (pl.Boolean, pl.Decimal, pl.Null):
+    if dtype in (pl.Boolean, pl.Decimal, pl.Null, pl.Int128, pl.UInt128):
         return column.cast(pl.Float64)
+    if dtype.is_numeric() or dtype in (pl.String, pl.Categorical, pl.Enum, pl.Date, pl.Datetime):
+        return column
     if dtype in (pl.Duration, pl.Time):
         return column.cast(pl.Duration("us")).dt.total_microseconds() / 86_400e6
     return pl.Series([None if v is None else str(v) for v in column.to_list()], dtype=pl.String)

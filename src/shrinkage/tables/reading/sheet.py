@@ -83,7 +83,7 @@ class Sheet:
         if close := difflib.get_close_matches(wanted.casefold(), folded, n=1):
             hint = f"Did you mean {folded[close[0]][0]!r}?"
         else:
-            shown = ", ".join(map(repr, list(self.columns)[:8]))
+            shown = ", ".join(repr(column[:40]) for column in list(self.columns)[:8])
             hint = f"Its columns are {shown}{', ...' if len(self.columns) > 8 else '.'}"
         raise InputError(f"{self.label} has no column {name!r}{role}. {hint}")
 
