@@ -1,6 +1,5 @@
 """Stability selection: how often a method picks each column, over halves of the rows."""
 
-import functools
 import inspect
 import math
 from collections.abc import Callable
@@ -10,18 +9,17 @@ from typing import Any
 import numpy as np
 
 from shrinkage import inputs
-from shrinkage.design import Design, Moments, make_design
+from shrinkage.design import Design
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.threads import parallel_map, serial_blas, thread_count
 from shrinkage.recovery.finding import ROWS_SHOWN, Finding, largest_first, named
-from shrinkage.regression.family import FAMILIES
 from shrinkage.results import Path
 from shrinkage.results.base import Table
 from shrinkage.results.path import warn_if_stopped
 from shrinkage.selection.cross_validation import run
 from shrinkage.selection.folds import Fold, make_folds
-from shrinkage.selection.resampling import Resampler
+from shrinkage.selection.resampling import Resampler, bind
 
 # With fewer columns, a cap that bounds false selections leaves no room for the true ones.
 _FEW_COLUMNS = 100
@@ -120,6 +118,7 @@ def stability_selection(
     groups: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
+    on_fold: Callable[[], None] | None = None,
     **options: Any,
 ) -> Stability:
     """Run `path_function` on `samples` random halves of the rows, and count what it selects.
@@ -140,7 +139,7 @@ def stability_selection(
     max_size = None if max_size is None else inputs.count(max_size, "max_size")
     function, design, options = bind(path_function, X, y, sample_weight, options)
     threads = inputs.jobs(n_jobs) or thread_count()
-    halves = half_samples(design, samples, seed, groups)
+    halves = _half_samples(design, samples, seed, groups)
     if alpha is None and max_size is None:
         if design.n_columns >= _FEW_COLUMNS:
             bounded = int(math.sqrt((2 * threshold - 1) * design.n_columns))
@@ -148,10 +147,22 @@ def stability_selection(
         else:
             alpha, max_size = _cross_validated(function, design, options, seed, groups, threads)
 
+    if alpha is not None:
+        options.pop("alphas", None)  # A given grid has served, if the penalty came from it.
     resampler = Resampler(function, design, halves, threads)
-    choose = functools.partial(_choose, resampler, inspect.signature(function).parameters, options)
-    choices = parallel_map(lambda half: choose(half, alpha, max_size), range(samples), threads)
-    warn_if_stopped(resampler.evidence)
+    parameters = inspect.signature(function).parameters
+
+    def choose(half: int) -> tuple[str, Indices]:
+        choice = _choose(
+            lambda **limits: resampler.fit_fold(half, options | limits),
+            parameters.keys() - options.keys(), alpha, max_size,
+        )  # fmt: skip
+        if on_fold is not None:
+            on_fold()
+        return choice
+
+    choices = parallel_map(choose, range(samples), threads)
+    warn_if_stopped(resampler.evidence, advice=resampler.advice)
     methods, supports = zip(*choices, strict=True)
     return Stability(
         methods[0], supports, float(threshold), alpha, max_size, design.n_columns,
@@ -159,19 +170,7 @@ def stability_selection(
     )  # fmt: skip
 
 
-def bind(path_function: Any, X: Any, y: Any, sample_weight: Any, options: Any) -> Any:
-    while isinstance(path_function, functools.partial) and not path_function.args:
-        options = path_function.keywords | options
-        path_function = path_function.func
-    if isinstance(X, Moments):
-        raise InputError("rows")
-    setup = {}
-    if path_function in FAMILIES:
-        setup = {n: options.pop(n) for n in ("fit_intercept", "standardize") if n in options}
-    return path_function, make_design(X, y, sample_weight=sample_weight, **setup), options
-
-
-def half_samples(design: Design, samples: int, seed: int, groups: Any) -> list[Fold]:
+def _half_samples(design: Design, samples: int, seed: int, groups: Any) -> list[Fold]:
     """Each random split gives both of its halves, which lowers the variance of a frequency."""
     if design.n_observations < 4:
         raise InputError(f"Half-samples need at least 4 rows, not {design.n_observations}.")
@@ -191,24 +190,17 @@ def _cross_validated(
 
 
 def _choose(
-    resampler: Resampler, parameters: Any, options: dict[str, Any], half: int,
-    alpha: float | None, max_size: int | None,
-) -> tuple[str, Indices]:  # fmt: skip
+    fit: Callable[..., Path], open_options: set[str], alpha: float | None, max_size: int | None
+) -> tuple[str, Indices]:
     """The method's name, and the columns that it selects on one half. It stops early if it can."""
-
-    def fit(**limits: Any) -> Path:
-        fold = resampler._folds[half]
-        weights = fold.training_weights(resampler._weights)
-        return resampler._fit(resampler.design, weights, options | limits, None, whole=False)
-
     if max_size is None:
-        path = fit(alphas=[alpha]) if "alphas" in parameters else fit()
+        path = fit(alphas=[alpha]) if "alphas" in open_options else fit()
         if path.alphas is None:
             raise InputError(f"The {path.method} path has no penalties. Give max_size= instead.")
         return path.method, path.at(alpha=alpha).support
-    if "max_size" in parameters:
+    if "max_size" in open_options:
         path = fit(max_size=max_size)
-    elif _SHALLOW.keys() <= parameters.keys() - options.keys():
+    elif _SHALLOW.keys() <= open_options:
         path = fit(**_SHALLOW)
         path = path if path.sizes.max() > max_size else fit()
     else:
