@@ -157,3 +157,12 @@ def test_any_field_of_the_wrong_type_is_refused(tmp_path_factory, data):
     file.write_text(json.dumps(document))
     with pytest.raises(InputError, match="damaged"):
         shrinkage.load(file)
+
+
+def test_the_example_in_the_manual_opens(tmp_path):
+    page = (Path(__file__).parent.parent / "docs" / "saved-models.md").read_text("utf-8")
+    (tmp_path / "model.json").write_text(page.split("```json")[1].split("```")[0])
+    rows = pd.DataFrame({"age": [10, None], "town": ["York", None]})
+    assert_allclose(
+        shrinkage.load(tmp_path / "model.json").predict(rows), [33.5, 12.5 - 0.9 * 25.8]
+    )

@@ -16,7 +16,7 @@ from shrinkage.tables import methods as known
 from shrinkage.tables.dataset import Dataset, read_dataset
 from shrinkage.tables.fitting import TableFit, fit_dataset
 from shrinkage.tables.output import FileName, check_outputs, write_text
-from shrinkage.tables.words import counted
+from shrinkage.tables.words import counted, rounded
 
 # Where size and error do not decide, the first of these is recommended.
 USUAL_METHODS = (
@@ -197,15 +197,22 @@ class Comparison(Scores):
         }
 
     def table(self) -> Table:
-        figures = np.column_stack(list(self._figures().values()))
-        styles = ".5g", ".3g", ".3g", ".3g", ",.1f", ".3f"
+        # Large errors are scaled, so that the table fits a terminal.
+        unit = 1000.0 ** (np.log10(least) // 3) if (least := self.mean_error.min()) >= 1e6 else 1
+        errors = np.array([self.mean_error, self.std_error, self.excess, self.paired_std_error])
         rows = [
-            [self.methods[j], *map(format, figures[j], styles)]
+            [
+                self.methods[j],
+                *map(rounded, errors[:, j] / unit, (5, 3, 3, 3)),
+                f"{self.sizes[j]:,.1f}",
+                f"{self.seconds[j]:.3f}",
+            ]
             for j in self.mean_error.argsort(kind="stable")
         ]
         title = (
-            f"Mean squared error for {self.fit.model.target}: "
-            f"{counted(self.fit.model.details['rows'], 'row')}, "
+            f"Mean squared error for {self.fit.model.target}"
+            + (f", in units of {rounded(unit)}" if unit > 1 else "")
+            + f": {counted(self.fit.model.details['rows'], 'row')}, "
             f"{counted(self.n_terms, 'term')}, {len(self.fold_weights)} outer folds"
         )
         header = ["method", "error", "SE", "above least", "paired SE", "terms", "seconds"]

@@ -30,13 +30,28 @@ def read_delimited(
     safe = decimal == "." or not re.search(rb"\.\d{3}(?!\d)", data)
     floats = layout.plain_columns(text, decimal or ".") if safe else {}
     body = _read_regular(data, layout, floats, decimal == ",")
-    if body is not None:
-        return Grid(layout.head, layout.header, body, decimal)
+    short_rows = np.empty(0, np.intp)
     try:
-        body, short_rows = _read_irregular(data, layout, label)
+        if body is None:
+            body, short_rows = _read_irregular(data, layout, label)
     except csv.Error as error:
         raise InputError(f"{label} is no table ({error}). Check that its quotes close.") from None
+    body = _with_floats(body, floats, decimal == ",")
     return Grid(layout.head, layout.header, body, decimal, short_rows)
+
+
+def _with_floats(body: pl.DataFrame, floats: Collection[int], decimal_comma: bool) -> pl.DataFrame:
+    """After a read as text, all at once, the columns that hold only bare numbers after all."""
+    columns = body.get_columns()
+    texts = [j for j in floats if columns[j].dtype == pl.String]
+    if not texts:
+        return body
+    cells = pl.all().str.replace(",", ".", literal=True) if decimal_comma else pl.all()
+    numbers = body[:, texts].select(cells.cast(pl.Float64, strict=False))
+    for place, column in zip(texts, numbers.get_columns(), strict=True):
+        if column.null_count() == columns[place].null_count():
+            columns[place] = column
+    return pl.DataFrame(columns)
 
 
 def _utf8(data: bytes, label: str) -> bytes:
@@ -118,10 +133,10 @@ def _read_irregular(data: bytes, layout: Layout, label: str) -> tuple[pl.DataFra
                 )
             if len(record) < width:
                 short_rows.append(row)
-            record[:] = record[:width] + [""] * (width - len(record))
+            record[:] = [cell or None for cell in record[:width]] + [None] * (width - len(record))
         batches.append(pl.DataFrame([record for _, record in batch], schema, orient="row"))
     body = pl.concat(batches) if batches else pl.DataFrame(schema=schema)
-    swallowed = len(body) and any("\n" in cell for cell in body.row(-1))
+    swallowed = len(body) and any("\n" in (cell or "") for cell in body.row(-1))
     if swallowed and data.count(b'"') % 2:
         raise InputError(f"{label}, row {row}, opens a quote that never closes. Remove it.")
     return body, np.array(short_rows, np.intp)
