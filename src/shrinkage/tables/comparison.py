@@ -12,7 +12,7 @@ from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.results import Model
 from shrinkage.results.base import Result, Table
-from shrinkage.tables import methods as known
+from shrinkage.tables import methods as tuning
 from shrinkage.tables.dataset import Dataset, read_dataset
 from shrinkage.tables.fitting import TableFit, fit_dataset
 from shrinkage.tables.output import FileName, check_outputs, write_text
@@ -34,7 +34,7 @@ def compare(
     folds: int | None = None,
     rule: str = "min",
     seed: int = 0,
-    progress: known.Progress | None = None,
+    progress: tuning.Progress | None = None,
     **columns: Any,
 ) -> "Comparison":
     """Estimate each method's error on rows that neither its fit nor its tuning has seen.
@@ -42,12 +42,12 @@ def compare(
     In each outer fold, five inner folds tune each method. The other arguments are those of `fit`.
     """
     listed = [methods] if isinstance(methods, str) else methods
-    names = tuple(dict.fromkeys(known.method_name(n) for text in listed for n in text.split(",")))
+    names = tuple(dict.fromkeys(tuning.method_name(n) for text in listed for n in text.split(",")))
     if not names:
         raise InputError("methods is empty. Name at least one.")
-    known.check_rule(rule)
+    tuning.check_rule(rule)
     data = read_dataset(table, target, **columns)
-    labels = known.fold_labels(data, folds, seed)
+    labels = tuning.fold_labels(data, folds, seed)
     shape = len(names), labels.max() + 1
     errors, sizes, seconds = np.empty(shape), np.empty(shape), np.empty(shape)
     for fold in range(shape[1]):
@@ -55,30 +55,30 @@ def compare(
         inner = _inner_labels(trained, seed)
         for place, name in enumerate(names):
             start = time.perf_counter()
-            own = known.for_method(trained, known.METHODS[name])
-            model = _tuned(own, known.METHODS[name], inner, rule)
+            own = tuning.for_method(trained, tuning.METHODS[name])
+            model = _tuned(own, tuning.METHODS[name], inner, rule)
             seconds[place, fold], sizes[place, fold] = time.perf_counter() - start, model.size
             errors[place, fold] = _test_error(model, own, data, tested)
             if progress is not None:
                 progress(fold * len(names) + place + 1, errors.size)
     weights = np.bincount(labels, data.weights).astype(float)
     scores = Scores(names, errors, weights, sizes.mean(axis=1), np.median(seconds, axis=1))
-    final = fit_dataset(data, known.METHODS[scores.recommended], labels, rule, seed, {})
+    final = fit_dataset(data, tuning.METHODS[scores.recommended], labels, rule, seed, {})
     return Comparison(**vars(scores), n_terms=len(data.encoding), fit=final)
 
 
 def _inner_labels(trained: Dataset, seed: int) -> Indices:
     if trained.n_units < 2:
         raise InputError("Tuning inside a fold needs at least two rows or groups. Use more folds.")
-    return known.fold_labels(trained, min(_INNER_FOLDS, trained.n_units), seed)
+    return tuning.fold_labels(trained, min(_INNER_FOLDS, trained.n_units), seed)
 
 
-def _tuned(data: Dataset, method: known.Method, labels: Indices, rule: str) -> Model:
-    if method is known.LEAST_SQUARES:
-        function, options = known.call_of(method, data, {})
+def _tuned(data: Dataset, method: tuning.Method, labels: Indices, rule: str) -> Model:
+    if method is tuning.LEAST_SQUARES:
+        function, options = tuning.call_of(method, data, {})
         return function(data.X, data.y, **options)[0]
-    cv = known.tune(data, method, labels, {})
-    return cv.path[known.chosen_step(cv, rule)]
+    cv = tuning.tune(data, method, labels, {})
+    return cv.path[tuning.chosen_step(cv, rule)]
 
 
 def _test_error(model: Model, trained: Dataset, whole: Dataset, rows: Indices) -> float:

@@ -8,19 +8,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices
-from shrinkage.tables import identifiers, terms
-from shrinkage.tables.encoding import ALONE, Column, Encoding, Values
-from shrinkage.tables.reading import Dialect, Sheet, cells, read_sheet
+from shrinkage.tables import terms
+from shrinkage.tables.encoding import ALONE, Encoding, Values
+from shrinkage.tables.predictors import read_predictors
+from shrinkage.tables.reading import Dialect, Sheet, read_sheet
 from shrinkage.tables.reading.sources import is_file_name
-from shrinkage.tables.words import counted, quoted
+from shrinkage.tables.words import counted
 
 ColumnNames = str | Iterable[str] | None
 _FEWEST_ROWS = 3
-_FEWEST_ROWS_PACKED = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +97,9 @@ class Dataset:
         """The same data without one level of each category, for a fit that penalises nothing."""
         columns = self.encoding.columns
         encoding = terms.plan(columns, self.values, self.degree, {c.name for c in columns})
-        return (
-            self
-            if len(encoding) == len(self.encoding)
-            else dataclasses.replace(self, encoding=encoding)
-        )
+        if len(encoding) == len(self.encoding):
+            return self
+        return dataclasses.replace(self, encoding=encoding)
 
     def only(self, rows: Indices) -> "Dataset":
         """Some rows, encoded with only what they teach."""
@@ -155,27 +152,13 @@ def read_dataset(
     table = _usable_rows(table, target, weights)
     w = None if weights is None else table.values(weights, "number")
     names = [name for name in table.columns if name in kept or name not in roles | excluded]
-    numeric = [
-        name for name in names
-        if table.columns[name].dtype.is_numeric() and name not in categories
-        and not identifiers.names_a_key(name)
-    ]  # fmt: skip
-    table, block = table.packed(numeric) if len(table) > _FEWEST_ROWS_PACKED else (table, None)
-    columns, values, left_out = [], [], {}
-    for name in names:
-        found = _read_column(table, name, name in categories, name in kept)
-        if isinstance(found, str):
-            left_out[name] = found
-        else:
-            columns.append(found[0].learnt_from(found[1], w))
-            values.append(found[1])
-    notes = (*table.notes, *_notes_on_left_out(left_out), *_notes_on_encoding(columns))
+    columns, values, notes, block = read_predictors(table, names, categories, kept, w)
+    notes = (*table.notes, *notes)
     if not columns:
         raise InputError(
             " ".join([f"{table.label} has no column to predict {target!r} from.", *notes])
         )
     encoding = terms.plan(columns, values, degree, kept)
-    as_is = len(encoding) == len(numeric) and [column.name for column in columns] == numeric
     return Dataset(
         os.path.abspath(source) if is_file_name(source) and source != "-" else None,
         target,
@@ -186,7 +169,7 @@ def read_dataset(
         encoding,
         frozenset(kept),
         notes,
-        block if as_is else None,
+        block if len(encoding) == len(columns) else None,
     )
 
 
@@ -222,52 +205,3 @@ def _groups(table: Sheet, name: str) -> Indices:
     if "" in words:
         table.refuse(name, int((codes == 0).argmax()), "is no group. Give every row one.")
     return codes
-
-
-def _read_column(
-    table: Sheet, name: str, declared: bool, kept: bool
-) -> tuple[Column, NDArray[Any]] | str:
-    """A predictor and its values, or why the column is none."""
-    kind = "category" if declared else table.kind(name)
-    wanted = declared or kept
-    if not (name or wanted):
-        return "identifiers"
-    if kind != "category":
-        try:
-            values = table.values(name, kind, "; or name the column in --categorical or --exclude")
-        except InputError:
-            if wanted or not identifiers.names_a_key(name):
-                raise
-            return "identifiers"  # Keys such as 1001, 1002, A17 need not all be numbers.
-        if not wanted and kind == "number" and identifiers.numbers_are_identifiers(name, values):
-            return "identifiers"
-        missing = np.isnan(values)
-        if missing.all() or (values[0] == values[1] and (values == values[0]).all()):
-            return "empty" if missing[0] else "constant"
-        return Column(name, kind, gaps=bool(missing.any())), values
-
-    words, codes = table.levels(name)
-    meanings = [
-        None if not w or (not declared and w.lower() in cells.MISSING) else w for w in words
-    ]
-    levels = [word for word in meanings if word is not None] + [None] * (None in meanings)
-    if len(levels) == 1:
-        return "constant" if levels[0] else "empty"
-    if not wanted and identifiers.levels_are_identifiers(len(levels), len(table)):
-        return "identifiers"
-    places = {level: place for place, level in enumerate(levels)}
-    return Column(name, kind, levels=tuple(levels)), np.array([places[m] for m in meanings])[codes]
-
-
-def _notes_on_left_out(reasons: dict[str, str]) -> Iterable[str]:
-    for reason in sorted(set(reasons.values())):
-        yield f"Left out as {reason}: {quoted([n for n in reasons if reasons[n] == reason])}."
-
-
-def _notes_on_encoding(columns: list[Column]) -> Iterable[str]:
-    if gaps := [column.name for column in columns if column.gaps]:
-        yield f"Missing values were filled with the mean, and flagged, in {quoted(gaps)}."
-    if gaps := [column.name for column in columns if None in column.levels[-1:]]:
-        yield f"Missing cells count as a level of their own in {quoted(gaps)}."
-    if dated := [column.name for column in columns if column.kind == "date"]:
-        yield f"Dates count days since 1970-01-01 in {quoted(dated)}."

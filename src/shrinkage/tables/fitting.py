@@ -61,7 +61,7 @@ def fit(
     decimal, dates, sheet: "." or ","; "dmy" or "mdy"; a sheet's name. Only for a file in doubt.
     progress: called with the work done and its total.
     """
-    name = methods.method_name(method)
+    name = methods.method_name(method, options)
     methods.check_rule(rule)
     data = read_dataset(
         table, target, exclude=exclude, keep=keep, categorical=categorical, weights=weights,

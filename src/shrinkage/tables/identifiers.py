@@ -33,9 +33,9 @@ def numbers_are_identifiers(name: str, values: Floats) -> bool:
     present = values[~np.isnan(values)]
     if (present % 1).any():
         return False
-    if names_a_key(name):
-        return True
     distinct = np.unique(present)
+    if names_a_key(name):
+        return len(distinct) > 2  # "has_id" is a flag.
     return len(distinct) == len(values) and bool(
         np.ptp(distinct) < 2 * len(values) or distinct[0] >= 1e5
     )

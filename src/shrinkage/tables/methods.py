@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import inspect
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,9 +58,11 @@ _ALIASES = {
 } | {method.title.replace(" ", "-"): name for name, method in METHODS.items()}
 
 
-def method_name(text: str) -> str:
-    """The key in METHODS, however the words are joined."""
+def method_name(text: str, options: Collection[str] = ()) -> str:
+    """The key in METHODS, however it is spelt. Some options make a lasso another method."""
     name = "-".join(str(text).lower().replace("_", " ").split())
+    if name == "lasso" and {"l1_ratio", "relax"}.intersection(options):
+        return "elastic-net" if "l1_ratio" in options else "relaxed-lasso"
     if (name := _ALIASES.get(name, name)) in METHODS:
         return name
     close = difflib.get_close_matches(name, METHODS, n=1)
@@ -81,7 +83,7 @@ def call_of(method: Method, data: Dataset, given: dict[str, Any]) -> tuple[Any, 
             raise InputError(f"{name} is no option of {method.title}. Leave it out.")
     options = {"standardize": True, "sample_weight": data.weights, **method.options}
     if "l1_ratio" in options:
-        # The two parts balance as they would on a target of unit spread, so its units do not matter.
+        # As ½ is for a target of unit spread, so that the target's units do not matter.
         spread = float(np.sqrt(data.target_variance)) or 1.0
         options["l1_ratio"] = spread / (spread + 1)
     if "time_limit" in accepted and len(data.encoding) > _MOST_TERMS_PROVED:

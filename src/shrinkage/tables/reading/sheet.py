@@ -18,7 +18,8 @@ from shrinkage.tables.reading import cells, dates
 
 Kind = Literal["number", "date", "category"]
 _SAMPLE = 200
-_EITHER = r"\d[.,]\d{3}"
+_EITHER = r"\d[.,]\d{3}"  # A decimal mark, or a thousands separator.
+# A mark with other than three digits after it, or no group of thousands before it; or two marks.
 _TELLING = r"[.,](\d{0,2}|\d{4,})(\D|$)|(^|\D)(0|\d{4,})?[.,]|[.,].*[.,]"
 _MEASUREMENT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6}|°.?)|([A-Z]{3}) -?\d[\d.,]*")
 
@@ -126,7 +127,7 @@ class Sheet:
             if 2 * sum(found) >= counts.total() or len(found) > max(4, len(counts) / 2):
                 return kind  # type: ignore[return-value]
         units = Counter(m[m.lastindex or 0] for w in counts if (m := _MEASUREMENT.fullmatch(w)))
-        # Such as "12 kg": numbers, which `numbers` then refuses by name.
+        # Such as "12 kg": numbers, which `values` then refuses by name.
         return "number" if max(units.values(), default=0) > max(8, len(counts) / 2) else "category"
 
     def values(self, name: str, kind: Kind, remedy: str = "") -> Floats:
