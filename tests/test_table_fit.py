@@ -256,3 +256,8 @@ def test_the_default_elastic_net_does_not_depend_on_the_units_of_the_target():
         for unit in (1, 100)
     )
     assert_allclose(pence.predict(HOUSES), 100 * pounds.predict(HOUSES))
+
+
+def test_a_key_need_not_be_all_numbers():
+    keys = [*map(str, range(119)), "A17"]
+    assert "customer id" not in read_dataset(HOUSES.assign(**{"customer id": keys}), "price").names

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats
 from shrinkage.tables import identifiers
 from shrinkage.tables.encoding import Column, Values
