@@ -21,12 +21,15 @@ from scipy import sparse
 import shrinkage
 from shrinkage import (
     InputError,
+    bridge_path,
+    l0_path,
     lars_path,
     lasso_path,
     least_squares,
     omp_path,
     ridge_path,
     stepwise_path,
+    subset_path,
 )
 
 
@@ -73,6 +76,14 @@ FAMILIES = {
     "matching pursuit": Family(omp_path, {"refit": False, "max_iter": 12}),
     "forward": Family(stepwise_path, {"max_size": 8}),
     "backward": Family(stepwise_path, {"direction": "backward"}, tall_only=True),
+    "best subset": Family(subset_path, {"max_size": 3}, tall_only=True),
+    "heuristic subsets": Family(subset_path, {"max_size": 6, "time_limit": 0}),
+    "l0": Family(l0_path, {"alphas": ALPHAS}, scaled("alphas", 2), tall_only=True),
+    "heuristic l0": Family(l0_path, {"alphas": ALPHAS[:3], "ridge": 1e-3, "time_limit": 0}, scaled("alphas", 2)),
+    "bridge below 1": Family(bridge_path, {"alphas": ALPHAS}, scaled("alphas", 1.5)),
+    "bridge above 1": Family(
+        bridge_path, {"alphas": ALPHAS, "q": 1.5}, scaled("alphas", 0.5), True
+    ),
 }
 
 

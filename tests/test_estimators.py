@@ -13,6 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import shrinkage
 
 NAMES = ["LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV"]
+NAMES += ["Lars", "LassoLars", "Bridge", "L0Regression", "BestSubset", "Stepwise"]
+NAMES += ["OrthogonalMatchingPursuit"]
 TIGHT = {"tol": 1e-13, "max_iter": 100_000}
 GRID = np.geomspace(0.01, 30, 12)
 

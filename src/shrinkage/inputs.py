@@ -177,6 +177,12 @@ def tolerance(tol: Any) -> float:
     return max(number(tol, "tol"), 1e-13)  # Rounding allows no proof of a smaller gap.
 
 
+def seconds(time_limit: Any) -> float:
+    """A time limit. Infinity is none."""
+    endless = isinstance(time_limit, float) and time_limit == math.inf
+    return 1e12 if endless else number(time_limit, "time_limit")
+
+
 def iteration_limit(max_iter: Any, default: int) -> int:
     return default if max_iter is None else count(max_iter, "max_iter")
 

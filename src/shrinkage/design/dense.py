@@ -79,6 +79,20 @@ class DenseDesign(Design):
         large = self.entries > BLOCK_ENTRIES // 4
         return large and bool((np.abs(self.center) * self.multipliers <= self.norms).all())
 
+    def correlate(self, vectors: Floats) -> Floats:
+        if vectors.shape[1] < 4 * LANES or not self._can_centre_afterwards():
+            return super().correlate(vectors)
+        weighted, out = vectors.T * self.root_shares, np.empty((vectors.shape[1], self.n_columns))
+        parallel_spans(
+            lambda span: np.matmul(weighted, self.X[:, span], out=out[:, span]),
+            self.n_columns,
+            self.pass_seconds * len(out) / LANES,
+        )
+        if self.setup.fit_intercept:
+            out -= np.outer(weighted.sum(axis=1), self.center)
+        out *= self.multipliers
+        return out.T
+
     def _compute_gram(self) -> Floats:
         if self.weights is not None or not self._can_centre_afterwards():
             return super()._compute_gram()

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shrinkage import errors, inputs
 from shrinkage.design import Design, make_design
-from shrinkage.results import Model
+from shrinkage.numerics.arrays import Floats
+from shrinkage.results import Certificate, Model
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -42,30 +43,46 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
 
     def _designs(self, X: Any, y: Any, sample_weight: Any, standardize: bool) -> list[Design]:
         """One design for each column of y."""
+        X, targets = self._validated(X, y)
+        first, *others = targets.T
+        design = make_design(X, first, self.fit_intercept, standardize, sample_weight)
+        return [design, *(design.with_response(np.ascontiguousarray(each)) for each in others)]
+
+    def _validated(self, X: Any, y: Any) -> tuple[Any, Floats]:
+        """X, and y as columns."""
         inputs.require_unmasked(X, "X")
         inputs.require_unmasked(y, "y")
         # scikit-learn's conversion outlasts a small fit, so input that needs none skips it.
-        if _is_plain(X, 2) and _is_plain(y, 1) and not hasattr(self, "feature_names_in_"):
+        if (
+            _is_plain(X, 2)
+            and (_is_plain(y, 1) or (self.multi_output and _is_plain(y, 2)))
+            and not hasattr(self, "feature_names_in_")
+        ):
             self.n_features_in_ = X.shape[1]
         else:  # The design's own first pass finds NaN and infinity.
             X, y = validate_data(
                 self, X, y, accept_sparse=True, dtype=np.float64, ensure_all_finite=False,
                 y_numeric=True, multi_output=self.multi_output,
             )  # fmt: skip
-        first, *others = inputs.real_array(y, "y").reshape(y.shape[0], -1).T
         self._flat_y = y.ndim == 1
-        design = make_design(X, first, self.fit_intercept, standardize, sample_weight)
-        return [design, *(design.with_response(np.ascontiguousarray(each)) for each in others)]
+        return X, inputs.real_array(y, "y").reshape(y.shape[0], -1)
 
     def _adopt(self, models: Sequence[Model], squeeze: bool = True) -> None:
+        coefs = np.array([model.coef for model in models])
+        intercepts = np.array([model.intercept for model in models])
+        self._adopt_arrays(coefs, intercepts, [model.certificate for model in models], squeeze)
+
+    def _adopt_arrays(
+        self,
+        coefs: Floats,
+        intercepts: Floats,
+        certificates: list[Certificate],
+        squeeze: bool = True,
+    ) -> None:
         """With `squeeze`, a y of one column gives flat coefficients, as in scikit-learn."""
-        self.coef_ = np.array([model.coef for model in models])
-        self.intercept_: Any = np.array([model.intercept for model in models])
-        self.certificate_ = self._per_target([model.certificate for model in models])
-        if self._flat_y or (squeeze and len(models) == 1):
-            self.coef_ = self.coef_[0]
-        if self._flat_y:
-            self.intercept_ = self.intercept_[0]
+        self.coef_ = coefs[0] if self._flat_y or (squeeze and len(coefs) == 1) else coefs
+        self.intercept_: Any = intercepts[0] if self._flat_y else intercepts
+        self.certificate_ = self._per_target(certificates)
 
     def _per_target(self, values: Any) -> Any:
         return values[0] if len(values) == 1 else values

@@ -4,6 +4,7 @@
 scikit-learn code runs unchanged. They cannot change an exact answer, and are ignored.
 """
 
+import itertools
 from dataclasses import KW_ONLY, field
 from typing import Any, ClassVar, Self
 
@@ -23,6 +24,8 @@ from shrinkage.selection.cross_validation import run
 from shrinkage.selection.folds import make_folds
 from shrinkage.selection.resampling import Resampler
 
+_USUAL_SHARES = [0.0, 0.25, 0.5, 0.75, 1.0]
+
 
 @parameters
 class _Penalised(LinearEstimator):
@@ -31,6 +34,7 @@ class _Penalised(LinearEstimator):
     standardize: bool = False
     penalty_factor: Any = None
     positive: bool = False
+    relax: Any = 0.0
     tol: float = 1e-9
     max_iter: int | None = None
     precompute: Any = "auto"
@@ -39,7 +43,7 @@ class _Penalised(LinearEstimator):
     random_state: Any = None
 
     def _options(self, l1_ratio: float) -> dict[str, Any]:
-        shared = ("penalty_factor", "positive", "tol", "max_iter")
+        shared = ("penalty_factor", "positive", "relax", "tol", "max_iter")
         return {name: getattr(self, name) for name in shared} | {"l1_ratio": l1_ratio}
 
     def _adopt_with_gaps(self, models: list[Model], designs: list[Design]) -> None:
@@ -62,10 +66,14 @@ class _AtOnePenalty(_Penalised):
     @serial_blas
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         options = self._options(self.l1_ratio)
-        options["alphas"] = inputs.number(self.alpha, "alpha")
+        if self.budget is None:
+            options["alphas"] = inputs.number(self.alpha, "alpha")
+        else:
+            options["budgets"] = inputs.number(self.budget, "budget")
         designs = self._designs(X, y, sample_weight, self.standardize)
         paths, rounds = zip(*(solve_counting_rounds(d, **options) for d in designs), strict=True)
         self._adopt_with_gaps([path[0] for path in paths], designs)
+        self.alpha_ = self._per_target(np.concatenate([path.alphas for path in paths]))
         self.n_iter_ = self._per_target([max(int(count[0]), 1) for count in rounds])
         warn_if_stopped([path.evidence for path in paths], ConvergenceWarning)
         return self
@@ -73,15 +81,20 @@ class _AtOnePenalty(_Penalised):
 
 @parameters
 class Lasso(_AtOnePenalty):
-    """The exact minimum of RSS/2n + alpha·‖b‖₁. The proof is in `certificate_`."""
+    """The exact minimum of RSS/2n + alpha·‖b‖₁. The proof is in `certificate_`.
+
+    With a `budget` it minimises RSS subject to ‖b‖₁ ≤ budget, and `alpha_` is the equivalent alpha.
+    """
 
     l1_ratio: ClassVar[float] = 1.0
+    budget: float | None = field(default=None, kw_only=True)
 
 
 @parameters
 class ElasticNet(_AtOnePenalty):
     """The exact minimum of RSS/2n + alpha·(l1_ratio·‖b‖₁ + (1 − l1_ratio)·‖b‖²/2)."""
 
+    budget: ClassVar[None] = None
     l1_ratio: float = field(default=0.5, kw_only=True)
 
 
@@ -108,14 +121,22 @@ class _CrossValidated(_Penalised):
         [design] = self._designs(X, y, sample_weight, self.standardize)
         folds = make_folds(check_cv(self.cv), design, seed=0, groups=None)
         resampler = Resampler(lasso_path, design, folds, inputs.jobs(self.n_jobs))
-        results = [run(resampler, self._options(ratio) | search) for ratio in ratios]
+        shares = _USUAL_SHARES if self.relax is True else np.ravel(self.relax).tolist()
+        if not shares:
+            raise InputError("relax is empty. Give True, or at least one value from 0 to 1.")
+        settings = list(itertools.product(ratios, shares))
+        results = [
+            run(resampler, self._options(ratio) | search | {"relax": share})
+            for ratio, share in settings
+        ]
 
         # scikit-learn gives every fold the same weight.
         errors = [result.fold_errors.mean(axis=0) for result in results]
         winner = int(np.argmin([each.min() for each in errors]))
         model = results[winner].path[errors[winner].argmin()]
         self._adopt_with_gaps([model], [design])
-        self.alpha_, self.l1_ratio_, self.cv_result_ = model.alpha, ratios[winner], results[winner]
+        self.alpha_, self.cv_result_ = model.alpha, results[winner]
+        self.l1_ratio_, self.relax_ = settings[winner]
         alphas: list[Any] = [result.path.alphas for result in results]
         self.alphas_ = self._per_target(_stacked(alphas if isinstance(grid, int) else alphas[:1]))
         self.mse_path_ = self._per_target(_stacked([result.fold_errors.T for result in results]))
@@ -126,7 +147,10 @@ class _CrossValidated(_Penalised):
 
 @parameters
 class LassoCV(_CrossValidated):
-    """The lasso at the alpha with the least cross-validated error. `cv_result_` has the curve."""
+    """The lasso at the alpha with the least cross-validated error. `cv_result_` has the curve.
+
+    `relax` is a share of least squares, or several to choose from, or True for five from 0 to 1.
+    """
 
     l1_ratio: ClassVar[float] = 1.0
 

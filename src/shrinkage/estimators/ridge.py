@@ -20,6 +20,7 @@ from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.threads import parallel_map, serial_blas, thread_count
 from shrinkage.regression import least_squares
 from shrinkage.regression.lasso import path as lasso
+from shrinkage.regression.ridge.budgets import within_budgets
 from shrinkage.regression.ridge.problem import RidgeProblem
 from shrinkage.results import Path
 from shrinkage.results.certificate import Evidence
@@ -67,10 +68,14 @@ class _RidgeOptions(LinearEstimator):
 
 @parameters
 class Ridge(_RidgeOptions):
-    """The exact minimum of RSS + alpha·‖b‖². `alpha` may have one value for each target."""
+    """The exact minimum of RSS + alpha·‖b‖². `alpha` may have one value for each target.
+
+    With a `budget` it minimises RSS subject to ‖b‖₂ ≤ budget, and `alpha_` is the equivalent alpha.
+    """
 
     alpha: Any = 1.0
     _: KW_ONLY
+    budget: float | None = None
     positive: bool = False
     max_iter: int | None = None
     solver: str = "auto"
@@ -87,7 +92,13 @@ class Ridge(_RidgeOptions):
         options: dict[str, Any] = {
             name: getattr(self, name) for name in ("penalty_factor", "tol", "max_iter")
         }
-        if inputs.flag(self.positive, "positive"):
+        if self.budget is not None:
+            if self.positive:
+                raise InputError("Ridge takes budget or positive, not both. Leave one out.")
+            budgets, rounds = np.array([inputs.number(self.budget, "budget")]), 1
+            paths = [within_budgets(design, budgets, **options) for design in designs]
+            alphas = np.array([path.alphas for path in paths])
+        elif inputs.flag(self.positive, "positive"):
             options |= {"l1_ratio": 0, "positive": True}
             solved = [
                 lasso.solve_counting_rounds(design, alphas=alpha / design.total_weight, **options)
@@ -99,7 +110,7 @@ class Ridge(_RidgeOptions):
             paths = [problem.path(target, alphas[target]) for target in range(len(designs))]
             rounds = problem.rounds
         self._adopt([path[0] for path in paths])
-        self.n_iter_ = max(rounds, 1)
+        self.alpha_, self.n_iter_ = self._per_target(alphas[:, 0]), max(rounds, 1)
         warn_if_stopped([path.evidence for path in paths], ConvergenceWarning)
         return self
 

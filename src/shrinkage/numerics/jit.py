@@ -53,3 +53,8 @@ def subroutine(function: _Function) -> _Function:
         _Function,
         numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function),
     )
+
+
+def large_subroutine(function: _Function) -> _Function:
+    """A `subroutine` that is too large, or too seldom run, to copy into each caller."""
+    return cast(_Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))

@@ -1,6 +1,7 @@
 """Least squares: ridge with no penalty, and the classical standard errors."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from shrinkage.numerics.threads import serial_blas
 from shrinkage.regression.ridge.problem import RidgeProblem
 from shrinkage.regression.ridge.spectrum import ColumnSpectrum, Spectrum
 from shrinkage.results import LeastSquaresModel, Path
-from shrinkage.results.path import select, warn_if_stopped
+from shrinkage.results.path import join, select, warn_if_stopped
 
 _NO_PENALTY = (0.0,)
 
@@ -56,11 +57,26 @@ def solve(designs: list[Design], **options: Any) -> tuple[list[LeastSquaresModel
     return models, paths
 
 
-def unpenalised_steps(design: Design, method: str, alphas: Floats, tol: float) -> Path:
-    """The least-squares fit as a step for each of `alphas`, in another method's path."""
-    problem = RidgeProblem([design], _NO_PENALTY, tol=tol)
-    path = select(problem.path(0, problem.alphas, method), np.zeros(len(alphas), np.intp))
+def in_given_order(
+    alphas: Floats,
+    factors: Floats,
+    penalised: Callable[[Floats], Path],
+    unpenalised: Callable[[], Path],
+) -> Path:
+    """Solve the positive penalties in falling order, and the rest as one step. Keep their order."""
+    order = (-alphas).argsort(kind="stable")
+    count = np.count_nonzero(alphas) if factors.any() else 0
+    paths = [penalised(alphas[order[:count]])] if count else []
+    if count < len(alphas):
+        paths.append(unpenalised())
+    path = select(join(paths) if len(paths) > 1 else paths[0], order.argsort().clip(max=count))
     return dataclasses.replace(path, alphas=alphas, gcv=None)
+
+
+def unpenalised_step(design: Design, method: str, tol: float) -> Path:
+    """The least-squares fit, as a step in another method's path."""
+    problem = RidgeProblem([design], _NO_PENALTY, tol=tol)
+    return problem.path(0, problem.alphas, method)
 
 
 def _unit_errors(design: Design, spectrum: Spectrum) -> Floats:

@@ -13,6 +13,11 @@ from shrinkage.regression.twins import find_twins
 MOST_ON_A_PATH = 6000
 
 
+def gram_suits_shape(design: Design) -> bool:
+    """For searches whose answer can depend on the working set, and must not on X's storage."""
+    return design.n_columns <= 500 or len(design.rows) * design.n_columns**2 <= 2.5e8
+
+
 class WorkingSet:
     """Arrays here follow `columns`, which only grows, so earlier coefficients stay in place."""
 
@@ -69,6 +74,17 @@ class WorkingSet:
 
     def gram_times(self, coefs: Floats) -> Floats:
         return self._gram @ coefs if self.complete else self.gathered.gram_times(coefs)
+
+    def gradients_and_loss(self, coefs: Floats) -> tuple[Floats, Floats]:
+        """For rows of coefficients, by the Gram matrix."""
+        gradients = self.correlations - coefs @ self.gram()[: len(self), : len(self)]
+        explained = np.einsum("ij,ij->i", coefs, self.correlations + gradients)
+        return gradients, np.maximum(self.design.null_loss - explained, 0)
+
+    def exact_loss(self, coefs: Floats) -> Floats:
+        """RSS/n for rows of coefficients, from the residuals themselves."""
+        used = np.flatnonzero(coefs.any(axis=0))
+        return np.square(self.design.residuals(self.columns[used], coefs[:, used].T)).sum(axis=0)
 
     def widened(self, coefs: NDArray[Any]) -> NDArray[Any]:
         """Earlier coefficients, with zeros for the columns added since."""

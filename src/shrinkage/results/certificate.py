@@ -46,6 +46,12 @@ class Evidence(NamedTuple):
     kkt: Floats
     unique: NDArray[np.int8]
 
+    def certificates(self) -> list[Certificate]:
+        return [
+            Certificate(STATUSES[status], gap, kkt, None if unique == UNKNOWN else bool(unique))
+            for status, gap, kkt, unique in zip(*(array.tolist() for array in self), strict=True)
+        ]
+
     def certificate(self, step: int) -> Certificate:
         unique = None if self.unique[step] == UNKNOWN else bool(self.unique[step])
         gap, kkt = float(self.gap[step]), float(self.kkt[step])

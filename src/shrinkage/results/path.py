@@ -114,7 +114,7 @@ class Path(Result):
 
     @property
     def certificates(self) -> tuple[Certificate, ...]:
-        return tuple(map(self.evidence.certificate, range(len(self))))
+        return tuple(self.evidence.certificates())
 
     @property
     def coefs(self) -> Floats:

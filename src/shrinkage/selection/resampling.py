@@ -129,7 +129,7 @@ class Resampler:
 
     def _solve(self, design: Design, options: dict[str, Any], share_of_time_left: float) -> Path:
         assert self._family is not None
-        if limit := inputs.number(options.get("time_limit", 0), "time_limit"):
+        if limit := inputs.seconds(options.get("time_limit", 0)):
             left = limit - (time.monotonic() - self._started)
             options = options | {"time_limit": max(share_of_time_left * left, 1e-9)}
         path = self._family.solve(design, **options)

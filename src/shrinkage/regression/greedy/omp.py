@@ -22,7 +22,7 @@ from shrinkage.results.path import warn_if_stopped
 
 _DEFAULT_UPDATES = 1000
 _MOST_STORED = 2**27  # Coefficients, over all steps.
-_ADVICE = "max_iter ended it above max_rss. Raise either, or use refit=True."
+ADVICE = "max_iter ended it above max_rss. Raise either, or use refit=True."
 
 
 def least_loss(design: Design, max_rss: Any) -> float:
@@ -79,7 +79,7 @@ def _plain(design: Design, max_size: int, enough: float, max_updates: int) -> Pa
     return make_path(design, "matching pursuit", None, columns, coefs[steps], loss[steps], evidence)
 
 
-@path_function(Family(solve, gram_is_cheaper, {"max_rss": None}, _ADVICE))
+@path_function(Family(solve, gram_is_cheaper, {"max_rss": None}, ADVICE))
 @serial_blas
 def omp_path(
     X: Any,
@@ -105,5 +105,5 @@ def omp_path(
     """
     design = make_design(X, y, fit_intercept, standardize, sample_weight)
     path = solve(design, max_size, max_rss, refit, max_iter, keep)
-    warn_if_stopped([path.evidence], advice=_ADVICE)
+    warn_if_stopped([path.evidence], advice=ADVICE)
     return path

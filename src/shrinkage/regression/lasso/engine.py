@@ -6,7 +6,7 @@ A step that fails brings in its violators and is solved again.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -47,19 +47,29 @@ def gram_is_cheaper(design: Design, batches: float = 50) -> bool:
     return on_gram <= 3 * on_columns and design.n_columns <= MOST_FACTORED // 4
 
 
+class Solver(Protocol):
+    def solve(self, penalty: Penalty, start: Floats, trend: Floats, start_l1: float) -> Solved:
+        """Solve a few steps on the working set. See `Methods.solve`."""
+
+
+def lasso_engine(
+    design: Design, factors: Floats, tol: float, max_rounds: int, batches: float
+) -> tuple["Engine", Methods]:
+    complete = design.moments is not None or gram_is_cheaper(design, batches)
+    working = WorkingSet(design, factors, complete)
+    methods = Methods(working, tol, max_rounds)
+    return Engine(working, methods), methods
+
+
 class Engine:
     """One engine can solve several sequences, each going on from where the last one ended."""
 
-    def __init__(
-        self, design: Design, factors: Floats, tol: float, max_rounds: int, batches: float
-    ) -> None:
-        complete = design.moments is not None or gram_is_cheaper(design, batches)
-        self.working = WorkingSet(design, factors, complete)
-        self.methods = Methods(self.working, tol, max_rounds)
+    def __init__(self, working: WorkingSet, solver: Solver) -> None:
+        self.working, self._solver, design = working, solver, working.design
         self._start = self._trend = np.zeros(len(self.working))
         self._start_l1 = math.inf
         self._overflowed = 0  # The last limit on new columns, if more violated.
-        if not complete:
+        if not working.complete:
             # The gradients of all columns at the steps last checked, one in each lane.
             self._gradients, self._lanes_used = empty_block(design.n_columns), 1
             self._gradients[:] = design.correlations[:, None]
@@ -149,7 +159,7 @@ class Engine:
 
     def _solve_batch(self, penalty: Penalty) -> Steps:
         start, trend = self.working.widened(self._start), self.working.widened(self._trend)
-        return self.measure(penalty, self.methods.solve(penalty, start, trend, self._start_l1))
+        return self.measure(penalty, self._solver.solve(penalty, start, trend, self._start_l1))
 
     def measure(self, penalty: Penalty, solved: Solved) -> Steps:
         """Unless the working set is complete, this takes up to eight steps, and a pass over X."""

@@ -19,7 +19,7 @@ from shrinkage.numerics.threads import stop_if_cancelled
 from shrinkage.optimality.lasso import LOOSE, Penalty
 from shrinkage.regression.assembly import in_column_order, make_path, unproved
 from shrinkage.regression.lasso.active_set import Solved
-from shrinkage.regression.lasso.engine import Engine, Steps
+from shrinkage.regression.lasso.engine import Steps, lasso_engine
 from shrinkage.regression.lasso.homotopy_kernels import follow
 from shrinkage.regression.lasso.penalties import entry_thresholds
 from shrinkage.regression.lasso.proof import prove
@@ -64,17 +64,16 @@ def exact_path(
     if drops:
         penalty = Penalty(alphas, np.zeros(len(alphas)), factors, positive)
         steps = Steps(steps.solved._replace(coefs=coefs.copy()), measures)
-        proved, loss, evidence = prove(tracer.engine, penalty, steps, tol)
+        proved, loss, evidence = prove(tracer.methods, penalty, steps, tol)
         refined = not np.array_equal(proved, coefs)
         columns, coefs = in_column_order(working.columns, proved)
         if refined:
             _check_segments(design, alphas, columns, coefs, factors[columns], evidence, tol)
     else:
-        columns, coefs = in_column_order(working.columns, coefs)
         loss = measures.loss
         if design.has_rows and (blurred := measures.blurred).any():
-            residuals = design.residuals(columns, coefs[blurred].T)
-            loss[blurred] = column_dots(residuals, residuals)
+            loss[blurred] = working.exact_loss(coefs[blurred])
+        columns, coefs = in_column_order(working.columns, coefs)
         evidence = unproved(GREEDY, loss, 0.0 if alphas[-1] else loss[-1], design.null_loss)
     return make_path(
         design, "lasso" if drops else "least angle", alphas, columns, coefs, loss, evidence,
@@ -112,7 +111,8 @@ class _Tracer:
         reach = min(design.max_rank, goal.size, goal.steps)
         if reach > MOST_ON_A_PATH and goal._replace(size=math.inf, steps=math.inf) == Goal():
             raise _too_long()
-        self.engine = Engine(design, factors, tol, _REFINING_ROUNDS, batches=4 + reach / LANES)
+        batches = 4 + reach / LANES
+        self.engine, self.methods = lasso_engine(design, factors, tol, _REFINING_ROUNDS, batches)
         self._upper, self._order, self._size = np.empty((0, 0)), np.empty(0, np.intp), 0
 
     def _penalty(self, alphas: Floats) -> Penalty:

@@ -23,18 +23,18 @@ _PYTHON_SECONDS_A_ROUND = 1e-4
 
 class Methods:
     def __init__(self, working: WorkingSet, tol: float, max_rounds: int) -> None:
-        self._working, self._tol, self._max_rounds = working, tol, max_rounds
+        self.working, self._tol, self._max_rounds = working, tol, max_rounds
         self.active_set = ActiveSet(working, max_rounds)
         self._row_space: RowSpace | None = RowSpace(working, max_rounds)
         self._slowness = 1.0  # Products used, over those expected.
 
     @property
     def can_factor(self) -> bool:
-        return self._working.complete or len(self._working) <= MOST_FACTORED
+        return self.working.complete or len(self.working) <= MOST_FACTORED
 
     def solve(self, penalty: Penalty, start: Floats, trend: Floats, start_l1: float) -> Solved:
         """`start` is the solution at `start_l1`, and `trend` its change as l1 falls by one."""
-        working = self._working
+        working = self.working
         if len(working) <= ALWAYS_FACTORED * (1 if penalty.l2[0] else 4):
             return self.active_set.solve(penalty, start)
         before = np.count_nonzero(start)
@@ -65,7 +65,7 @@ class Methods:
 
     def _expected_products(self, penalty: Penalty, active: float) -> float:
         """Iterations grow as the root of the condition number, taken here for random columns."""
-        working = self._working
+        working = self.working
         spread = math.sqrt(active / len(working.design.rows))
         ridge = penalty.l2[-1] * working.factors.sum() / (working.norms @ working.norms or 1.0)
         return 18 * math.sqrt(((1 + spread) ** 2 + ridge) / (max(1 - spread, 1e-3) ** 2 + ridge))
@@ -73,14 +73,14 @@ class Methods:
     def _factor_seconds(self, penalty: Penalty, active: float, entering: float) -> float:
         if not self.can_factor:
             return math.inf
-        working, steps = self._working, len(penalty.l1)
+        working, steps = self.working, len(penalty.l1)
         gradients, solves = 2 * active * len(working), (2 + active / 200) * active**2
         rounds = steps * (gradients + solves) * SECONDS_PER_ENTRY
         refactor = steps * active**3 / 3 * SECONDS_PER_FLOP if penalty.l2.any() else 0.0
         return rounds + refactor + 2 * entering * active**2 * SECONDS_PER_FLOP
 
     def _row_seconds(self, penalty: Penalty) -> float:
-        working = self._working
+        working = self.working
         rows = working.design.n_rows
         usable = penalty.l2.all() and working.factors.all() and self._row_space is not None
         if not usable or working.complete or rows > min(len(working), MOST_FACTORED // 3):
@@ -89,7 +89,7 @@ class Methods:
         return 3 * len(penalty.l1) * (a_round + rows * len(working) * SECONDS_PER_ENTRY)
 
     def _product_seconds(self) -> float:
-        working = self._working
+        working = self.working
         size = len(working)
         one_way = size**2 * SECONDS_PER_ENTRY if working.complete else working.gathered.pass_seconds
         return 2 * one_way + 30 * LANES * size * SECONDS_PER_ENTRY + _PYTHON_SECONDS_A_ROUND

@@ -14,7 +14,7 @@ from shrinkage.numerics.threads import serial_blas
 from shrinkage.optimality.lasso import Penalty
 from shrinkage.regression.assembly import make_path, shrunken_df
 from shrinkage.regression.family import Family, path_function
-from shrinkage.regression.lasso.engine import Engine, gram_is_cheaper
+from shrinkage.regression.lasso.engine import gram_is_cheaper, lasso_engine
 from shrinkage.regression.lasso.homotopy import Goal, exact_path
 from shrinkage.regression.lasso.penalties import (
     default_grid,
@@ -24,24 +24,31 @@ from shrinkage.regression.lasso.penalties import (
 )
 from shrinkage.regression.lasso.proof import prove
 from shrinkage.regression.lasso.relaxed import relaxed
-from shrinkage.regression.least_squares import unpenalised_steps
+from shrinkage.regression.least_squares import in_given_order, unpenalised_step
 from shrinkage.results import Path, knots
-from shrinkage.results.path import join, select, warn_if_stopped
+from shrinkage.results.path import warn_if_stopped
 
 _DEFAULT_ROUNDS = 100_000
 
 
-def solve(design: Design, *, budgets: Any = None, relax: Any = 0.0, **options: Any) -> Path:
+def solve(design: Design, **options: Any) -> Path:
+    return solve_counting_rounds(design, **options)[0]
+
+
+def solve_counting_rounds(
+    design: Design, *, budgets: Any = None, relax: Any = 0.0, **options: Any
+) -> tuple[Path, Indices]:
+    """The path, and the rounds that its steps took."""
     share = inputs.number(relax, "relax", 0, 1)
     if share and options.get("positive"):
         raise InputError("The refit of relax can turn negative. Leave out relax or positive.")
     if budgets is None:
-        path = solve_counting_rounds(design, **options)[0]
+        path, rounds = _at_penalties(design, **options)
     else:
-        path = _within_budgets(design, budgets, **options)
-    return (
-        relaxed(design, path, share, inputs.tolerance(options.get("tol", 1e-9))) if share else path
-    )
+        path, rounds = _within_budgets(design, budgets, **options), np.ones(1, np.intp)
+    if share:
+        path = relaxed(design, path, share, inputs.tolerance(options.get("tol", 1e-9)))
+    return path, rounds
 
 
 def _within_budgets(
@@ -61,7 +68,7 @@ def _within_budgets(
     return knots.at_budgets(exact_path(design, penalty_factor, positive, goal, tol), wanted)
 
 
-def solve_counting_rounds(
+def _at_penalties(
     design: Design,
     alphas: Any = None,
     l1_ratio: float = 1.0,
@@ -71,7 +78,6 @@ def solve_counting_rounds(
     tol: float = 1e-9,
     max_iter: int | None = None,
 ) -> tuple[Path, Indices]:
-    """The path, and the rounds that its steps took."""
     grid = inputs.penalties(alphas)
     l1_ratio = inputs.number(l1_ratio, "l1_ratio", 0, 1)
     factors = inputs.penalty_factors(penalty_factor, design.n_columns)
@@ -80,26 +86,25 @@ def solve_counting_rounds(
     tol, max_rounds = inputs.tolerance(tol), inputs.iteration_limit(max_iter, _DEFAULT_ROUNDS)
     method = "lasso" if l1_ratio == 1 else "elastic net"
 
-    def again(alphas: Floats) -> tuple[Path, Indices]:
-        return solve_counting_rounds(
-            design, alphas, l1_ratio, factors, positive, depth, tol, max_iter
-        )
-
     if not isinstance(grid, int):
-        if np.count_nonzero(grid[1:] > grid[:-1]):
-            order = (-grid).argsort(kind="stable")
-            path, rounds = again(grid[order])
-            return select(path, order.argsort()), rounds
-        if not positive and not (grid[-1] and np.count_nonzero(factors)):
-            penalised = np.count_nonzero(grid) if factors.any() else 0
-            plain = unpenalised_steps(design, method, grid[penalised:], tol)
-            if not penalised:
-                return plain, np.ones(1, np.intp)
-            path, rounds = again(grid[:penalised])
-            return join([path, plain]), rounds
+        plain = not positive and not (grid[-1] and np.count_nonzero(factors))
+        if plain or np.count_nonzero(grid[1:] > grid[:-1]):
+            rounds = np.ones(1, np.intp)
+
+            def again(falling: Floats) -> Path:
+                nonlocal rounds
+                path, rounds = _at_penalties(
+                    design, falling, l1_ratio, factors, positive, depth, tol, max_iter
+                )
+                return path
+
+            def unpenalised() -> Path:
+                return again(np.zeros(1)) if positive else unpenalised_step(design, method, tol)
+
+            return in_given_order(grid, factors, again, unpenalised), rounds
 
     count = grid if isinstance(grid, int) else len(grid)
-    engine = Engine(design, factors, tol, max_rounds, batches=4 + count / LANES)
+    engine, methods = lasso_engine(design, factors, tol, max_rounds, batches=4 + count / LANES)
     pulls, top = entry_thresholds(engine, factors, positive)
     optional_below = 0.0
     if isinstance(grid, int):
@@ -111,7 +116,7 @@ def solve_counting_rounds(
     if (solved := len(steps.solved.coefs)) < len(l1) or len(l1) > count:
         grid, places = grid[places < solved], places[places < solved]
         penalty, steps = penalty.steps(places), steps.only(places)
-    coefs, loss, evidence = prove(engine, penalty, steps, tol)
+    coefs, loss, evidence = prove(methods, penalty, steps, tol)
 
     columns, coefs = _used_columns(engine.working.columns, design.n_columns, coefs)
     df = None

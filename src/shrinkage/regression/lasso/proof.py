@@ -14,7 +14,8 @@ from shrinkage.optimality.lasso import (
     loose_columns,
     loose_columns_are_harmless,
 )
-from shrinkage.regression.lasso.engine import Engine, Steps
+from shrinkage.regression.lasso.engine import Steps
+from shrinkage.regression.lasso.methods import Methods
 from shrinkage.regression.lasso.refine import refine
 from shrinkage.regression.lasso.screening import TIE
 from shrinkage.regression.working_set import WorkingSet
@@ -22,24 +23,26 @@ from shrinkage.results.certificate import NOT_UNIQUE, OPTIMAL, STOPPED, UNIQUE, 
 
 
 def prove(
-    engine: Engine, penalty: Penalty, steps: Steps, tol: float
+    methods: Methods, penalty: Penalty, steps: Steps, tol: float
 ) -> tuple[Floats, Floats, Evidence]:
     """The final coefficients on the working set, RSS/n, and the evidence."""
-    working, design = engine.working, engine.working.design
+    working, design = methods.working, methods.working.design
     (coefs, unique, _, exhausted), measures = steps
     status = np.empty(len(coefs), np.int8)
     status.fill(OPTIMAL)
     if not _beyond_doubt(measures.table, penalty.l1, penalty.factors, design.norms, exhausted, tol):
-        coefs, proved = _look_again(engine, penalty, steps, tol)
+        coefs, proved = _look_again(methods, penalty, steps, tol)
         status[~proved], unique[~proved] = STOPPED, UNKNOWN
     if working.twinned is not None:
         unique[coefs[:, np.isin(working.columns, working.twinned)].any(axis=1)] = NOT_UNIQUE
     return coefs, measures.loss, Evidence(status, measures.gap, measures.kkt, unique)
 
 
-def _look_again(engine: Engine, penalty: Penalty, steps: Steps, tol: float) -> tuple[Floats, Flags]:
+def _look_again(
+    methods: Methods, penalty: Penalty, steps: Steps, tol: float
+) -> tuple[Floats, Flags]:
     """Refine the doubtful steps, updating `steps`. Returns the coefficients, and what is proved."""
-    working, design = engine.working, engine.working.design
+    working, design = methods.working, methods.working.design
     (coefs, unique, _, exhausted), measures = steps
     sound = _rounding_is_harmless(working, penalty, measures, tol) & ~exhausted
     proved = measures.proved(tol) & sound
@@ -48,18 +51,14 @@ def _look_again(engine: Engine, penalty: Penalty, steps: Steps, tol: float) -> t
         measures.gap[~sound] = measures.objective[~sound]
     for step in np.flatnonzero(~proved & design.has_rows):
         one = penalty.steps(slice(step, step + 1))
-        refined = refine(
-            working, engine.methods, one, coefs[step], unique[step], tol, exhausted[step]
-        )
+        refined = refine(working, methods, one, coefs[step], unique[step], tol, exhausted[step])
         coefs = working.widened(coefs)
         coefs[step], unique[step] = working.widened(refined.coef), refined.unique
         measures.table[:, step] = refined.measures.table[:, 0]
         proved[step] = refined.measures.proved(tol)[0]
 
     if design.has_rows and (blurred := measures.blurred).any():
-        used = np.flatnonzero(coefs[blurred].any(axis=0))
-        residuals = design.residuals(working.columns[used], coefs[blurred][:, used].T)
-        measures.loss[blurred] = np.square(residuals).sum(axis=0)
+        measures.loss[blurred] = working.exact_loss(coefs[blurred])
     return working.widened(coefs), proved
 
 
