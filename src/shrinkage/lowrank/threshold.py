@@ -1,0 +1,115 @@
+"""Singular value thresholding that starts from the last round's singular vectors."""
+
+import numpy as np
+
+from shrinkage.lowrank.factors import inverse_triangle, widened
+from shrinkage.lowrank.storage import Pull, Shrunk, Storage
+from shrinkage.numerics.arrays import EPS, Floats, ratio
+from shrinkage.numerics.rank import svd
+from shrinkage.numerics.threads import large_call
+
+_ALWAYS_WHOLE = 48  # With this few columns, a subspace saves nothing.
+_CLOSE, _CROWDED = 0.85, 0.95  # Shares of the threshold.
+_MOST_CLOSE = 48
+_EIGH_FLOPS = 16  # Times the size cubed, at the speed of a matrix product.
+
+
+def eigenpairs(symmetric: Floats) -> tuple[Floats, Floats]:
+    """Falling eigenvalues and their vectors. The matrix is overwritten."""
+    from scipy.linalg.lapack import dsyevd
+
+    values, vectors, failure = large_call(
+        lambda: dsyevd(symmetric.T, lower=1, overwrite_a=1), _EIGH_FLOPS * len(symmetric) ** 3
+    )
+    if failure:
+        raise np.linalg.LinAlgError("The eigenvalues did not converge.")
+    return values[::-1], vectors[:, ::-1]
+
+
+def _whitener(gram: Floats, eps: float) -> Floats:
+    """K such that A·K is orthonormal, or shorter in the directions that rounding made up."""
+    from scipy.linalg.lapack import dpotrf
+
+    scale = ratio(np.ones(len(gram)), np.sqrt(gram.diagonal()))
+    gram = gram * scale * scale[:, None]
+    floor = 10 * len(gram) * eps
+    upper, failure = dpotrf(gram)
+    if failure or upper.diagonal().min() ** 2 < floor:
+        upper = dpotrf(gram + floor * np.eye(len(gram)))[0]
+    return scale[:, None] * inverse_triangle(upper)
+
+
+class Thresholder:
+    """Takes one subspace step a round, or diagonalises the Gram matrix when the rank is high."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._random = np.random.default_rng(0)
+        columns = storage.shape[1]
+        self._width = columns if columns <= _ALWAYS_WHOLE else 16 + columns // 16
+        self._spare = 6
+        self.basis = np.empty((columns, 0))
+        self.values = np.zeros(1)  # The leading singular values of M.
+
+    def look_wider(self) -> None:
+        self._spare = min(2 * self._spare, self._storage.shape[1])
+
+    def rounding(self, step: float) -> float:
+        """Roughly the error that rounding leaves in the next L, as measured on each route."""
+        eps, whole, rest = self._storage.eps, np.linalg.norm(self.values), self.values[1:]
+        if eps == EPS or not self._wants_whole():
+            return float(6 * eps * whole)
+        squared = np.linalg.norm(rest**2) / step  # A Gram matrix squares the condition number.
+        return float(eps * (whole / 2 + 6 * np.linalg.norm(rest) + squared / 2))
+
+    def _wants_whole(self) -> bool:
+        (rows, columns), width = self._storage.shape, self._width
+        by_subspace = 6 * rows * columns * width + (12 * columns + _EIGH_FLOPS * width) * width**2
+        by_gram = (3 * rows + _EIGH_FLOPS * columns) * columns**2
+        return by_gram < by_subspace or 3 * width > columns
+
+    def shrink(self, pull: Pull, step: float, accuracy: float) -> Shrunk:
+        """M with `step` taken off its singular values, to about `accuracy` times the step."""
+        squaring_costs = EPS * (self.values[0] / step) ** 2 if self.basis.size else np.inf
+        if self._wants_whole() and squaring_costs <= accuracy / 3:
+            low_rank = self._by_gram(pull, step)
+        else:
+            low_rank = self._by_subspace(pull, step, squaring_costs <= accuracy / 100)
+        rank = low_rank.right.shape[1]
+        # Vectors just under the threshold slow the others down, unless they are tracked too.
+        close = int(np.count_nonzero(self.values > _CLOSE * step))
+        crowded = self.values[min(rank + self._spare // 2, len(self.values) - 1)] > _CROWDED * step
+        most = rank + (rank // 2 if rank == len(self.values) else min(rank // 2, _MOST_CLOSE))
+        wanted = most if crowded else min(close, most)
+        self._width = min(wanted + self._spare, len(self.basis))
+        if len(self.basis) <= _ALWAYS_WHOLE:
+            self._width = len(self.basis)
+        self.basis = np.ascontiguousarray(self.basis[:, : self._width])
+        return low_rank._replace(right=self.basis[:, :rank])
+
+    def _by_gram(self, pull: Pull, step: float) -> Shrunk:
+        self.basis = self.basis[:, :1].copy()  # The rest would only take up memory.
+        squares, self.basis = eigenpairs(self._storage.gram(pull, self.basis[:, 0]))
+        self.values = np.sqrt(np.maximum(squares, 0))
+        rank = np.count_nonzero(self.values > step)
+        right = self.basis[:, :rank]
+        return Shrunk(right * (1 - step / self.values[:rank]), right, sketched=False)
+
+    def _by_subspace(self, pull: Pull, step: float, may_square: bool) -> Shrunk:
+        self.basis = widened(self.basis, self._width, self._random)
+        gram, projected = self._storage.sketch(pull, self.basis)
+        self.basis = self.basis[:, :1].copy()
+        whitener = _whitener(gram, self._storage.eps)
+        del gram
+        projected = whitener.T @ projected
+        if not may_square:
+            turn, self.values, right = svd(projected)
+        else:
+            squares, turn = eigenpairs(projected @ projected.T)
+            self.values = np.sqrt(np.maximum(squares, EPS * squares[0]))
+            turn = np.ascontiguousarray(turn)
+            right = ratio(turn, self.values).T @ projected
+        self.basis = right.T
+        rank = np.count_nonzero(self.values > step)
+        mix = whitener @ (turn[:, :rank] * (self.values[:rank] - step))
+        return Shrunk(mix, self.basis[:, :rank], sketched=True)
