@@ -2,7 +2,7 @@
 
 import typer
 
-from shrinkage.cli import compare, fit, predict
+from shrinkage.cli import compare, decompose, fit, predict
 from shrinkage.cli.console import Verbs
 
 app = typer.Typer(
@@ -16,4 +16,5 @@ app = typer.Typer(
 app.command()(fit.fit)
 app.command()(predict.predict)
 app.command()(compare.compare)
+app.command()(decompose.decompose)
 app.command()(fit.demo)
