@@ -208,6 +208,7 @@ def test_limits_refuse_before_any_matrix_is_built(monkeypatch):
         shrinkage.fit(HOUSES, "price")
 
 
+@pytest.mark.filterwarnings("ignore:.*training never saw")
 def test_compare_tunes_each_method_inside_the_same_outer_folds():
     result = shrinkage.compare(HOUSES, target="price", folds=4)
     assert len(result.methods) == 7
@@ -216,9 +217,7 @@ def test_compare_tunes_each_method_inside_the_same_outer_folds():
     ):
         if fold in (0, LABELS[5]):
             alone = shrinkage.fit(train, "price", method=method, folds=5)
-            with np.testing.suppress_warnings() as quiet:
-                quiet.filter(UserWarning)
-                error = np.mean((alone.predict(test) - test["price"]) ** 2)
+            error = np.mean((alone.predict(test) - test["price"]) ** 2)
             assert result.fold_errors[place, fold] == pytest.approx(error, rel=1e-5), method
     differences = result.fold_errors - result.fold_errors[result.methods.index(result.best)]
     assert_allclose(result.paired_std_error, differences.std(axis=1, ddof=1) / 2)
@@ -232,6 +231,10 @@ def test_the_smallest_model_that_is_not_clearly_worse_is_recommended():
     sizes = np.array([20.0, 5, 2])
     scores = Scores(("ridge", "lasso", "omp"), hardness + excess, np.ones(4), sizes, np.ones(3))
     assert (scores.best, scores.recommended) == ("ridge", "lasso")
+    excess[2] = [-1, -1, 9000, -1]
+    ruined = Scores(scores.methods, hardness + excess, np.ones(4), sizes, np.ones(3))
+    assert ruined.excess[2] < ruined.paired_std_error[2]
+    assert ruined.recommended == "lasso"
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,9 @@ class Scores(Result):
     def recommended(self) -> str:
         """The method with the fewest terms among those within one paired standard error."""
         excess = np.where(self.excess > 1e-9 * self.mean_error.min(), self.excess, 0)
-        close = np.flatnonzero(excess <= self.paired_std_error)
+        # One ruinous fold raises the paired error as much as the excess, so it cannot judge alone.
+        margins = np.minimum(self.paired_std_error, self.std_error[self.mean_error.argmin()])
+        close = np.flatnonzero(excess <= margins)
         return self.methods[min(close, key=lambda j: (self.sizes[j], excess[j]))]
 
     @property
