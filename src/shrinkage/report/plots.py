@@ -43,7 +43,8 @@ def step_axis(ax: Any, path: Path) -> Floats:
     if path.alphas.all():
         ax.set_xscale("log")
     elif path.alphas.any():
-        ax.set_xscale("symlog", linthresh=path.alphas[path.alphas > 0].min(), linscale=0.3)
+        decade = 10 ** np.floor(np.log10(path.alphas[path.alphas > 0].min()))
+        ax.set_xscale("symlog", linthresh=decade, linscale=0.5)
     ax.xaxis.set_inverted(True)
     ax.set_xlabel("penalty (alpha)")
     return path.alphas
@@ -61,6 +62,7 @@ def plot_bars(names: Sequence[str], values: Floats, label: str, ax: Any) -> Any:
     ax.set_yticks(range(len(shown)), [plain(names[place]) for place in shown])
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.margins(y=0.02)
+    ax.locator_params(axis="x", nbins=6)
     ax.set_xlabel(label)
     if len(shown) < len(values):
         ax.set_title(f"The {len(shown)} largest of {len(values):,}")
@@ -94,10 +96,12 @@ def plot_path(path: Path, ax: Any, spreads: Floats | None = None, chosen: int | 
         )  # fmt: skip
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)
+    part = f": the {_GREY_LINES} largest of {len(ranked):,}" if len(ranked) > _GREY_LINES else ""
     if chosen is not None:
         ax.axvline(places[chosen], color=GREY, linestyle="--", linewidth=1)
     ax.set(
-        ylabel="coefficient" if spreads is None else "effect of one SD", title=f"{path.method} path"
+        ylabel="coefficient" if spreads is None else "effect of one SD",
+        title=f"{path.method} path{part}",
     )
     return ax
 
@@ -118,7 +122,9 @@ def plot_cross_validation(result: "CrossValidation", ax: Any) -> Any:
         ax.axvline(places[step], color=GREY, linestyle=style, label=label)
     # Models far worse than the simplest would flatten the part of the curve that matters.
     ceiling = 1.5 * (result.mean_error + result.std_error)[result.complexity.argmin()]
-    if 0 < ceiling < (mean + spread).max():
+    if 0 < 10 * mean.min() < ceiling / 1.5 and (mean > spread).all():
+        ax.set_yscale("log")
+    elif 0 < ceiling < (mean + spread).max():
         ax.set_ylim(max(0, (mean - spread).min() - ceiling / 20), ceiling)
     ax.legend()
     ax.set(ylabel="mean squared error", title=f"{result.path.method}, cross-validated")

@@ -126,7 +126,10 @@ def tune(
         options["on_fold"] = lambda: progress(next(done) % count + 1, count)
     prepare = data.preparation(labels)
     cv = cross_validate(function, data.X, data.y, folds=labels, prepare=prepare, **options)
-    return dataclasses.replace(cv, path=dataclasses.replace(cv.path, names=data.names))
+    path = dataclasses.replace(cv.path, names=data.names)
+    if method is LEAST_SQUARES:
+        path = dataclasses.replace(path, method=method.title)
+    return dataclasses.replace(cv, path=path)
 
 
 def chosen_step(cv: CrossValidation, rule: str) -> int:
