@@ -281,6 +281,7 @@ def test_any_date_survives(moment, form):
         ("Title\n\n1,5;2;3\n4;n/a;6\n", None, None),
         ("a,b,c\n1.5,2,3\n4,NA,6\n", None, ["a", "b", "c"]),
         ("0,1,2\n1.5,2,3\n4,,6\n", None, ["0", "1", "2"]),
+        ("a,b,c,site,remark\n1.5,2,3,p,good\n4,,6,q,poor\n", ["p", "q"], ["a", "b", "c"]),
         ("p,1.5,2,3\nq,4,,6\n", ["p", "q"], None),
         (",a,b,c\n0,1.5,2,3\n1,4,,6\n", ["0", "1"], ["a", "b", "c"]),
         ("site,2001,2002,2003\np,1.5,2,3\nq,4,,6\n", ["p", "q"], ["2001", "2002", "2003"]),

@@ -11,8 +11,9 @@ from shrinkage.numerics.arrays import Floats
 from shrinkage.tables.identifiers import names_a_key
 from shrinkage.tables.reading import cells
 from shrinkage.tables.reading.header import Grid
-from shrinkage.tables.reading.sheet import Dialect, Sheet
+from shrinkage.tables.reading.sheet import Dialect
 from shrinkage.tables.reading.sources import read_grid, tidy, to_sheet
+from shrinkage.tables.words import quoted
 
 
 class Matrix(NamedTuple):
@@ -43,8 +44,13 @@ def read_matrix(source: Any, dialect: Dialect | None = None, header: bool | None
     names, notes = list(sheet.columns), list(sheet.notes)
 
     corner, row_names = "", None
-    if len(sheet) and _holds_row_names(sheet, names[0]):
-        corner = names.pop(0)
+    labels = [n for n in names if sheet.kind(n) != "number" or (n == names[0] and _is_a_key(n))]
+    if labels and len(sheet):
+        corner, names = labels[0], [name for name in names if name not in labels]
+        if sheet.kind(corner) == "number" and corner:
+            notes.append(f"Column {corner!r} was taken to hold the row names.")
+        if labels[1:]:
+            notes.append(f"Left out as text: {quoted(labels[1:])}.")
         words, codes = sheet.levels(corner)
         row_names = [words[code] for code in codes]
     if not (len(sheet) and names):
@@ -99,6 +105,6 @@ def _with_first_row(grid: Grid) -> Grid:
     return grid._replace(head=[*grid.head[: grid.header], names], body=body)
 
 
-def _holds_row_names(sheet: Sheet, name: str) -> bool:
-    keys = ("year", "date", "day", "month", "week", "time", "timestamp")
-    return sheet.kind(name) != "number" or names_a_key(name) or name.lower() in keys
+def _is_a_key(name: str) -> bool:
+    times = ("year", "date", "day", "month", "week", "time", "timestamp")
+    return names_a_key(name) or name.lower() in times
