@@ -1,5 +1,7 @@
 """Slow, plain twins of the solvers. Nothing here uses shrinkage."""
 
+import itertools
+
 import cvxpy as cp
 import numpy as np
 
@@ -96,3 +98,56 @@ def ridge_leave_one_out(X, y, alpha, sample_weight=None, **options):
         intercept, coef = ridge(X, y, alpha, sample_weight=others, **options)
         errors.append((y[row] - intercept - X[row] @ coef) ** 2)
     return np.average(errors, weights=weights)
+
+
+def awkward(seed, most_columns=13):
+    """Small data with ties, dependent or nearly dependent columns, or wild units, by the seed."""
+    random = np.random.default_rng(seed)
+    n, p, kind = random.choice([5, 9, 14, 30, 80]), random.integers(1, most_columns + 1), seed % 7
+    X = random.normal(size=(n, p)) + random.choice([0, 1, 5]) * random.normal(size=(n, 1))
+    hidden = 0.0
+    if kind == 1:
+        X = random.integers(-1, 2, (n, p)) * 1.0
+    if p > 3:
+        a, b, c, d = random.permutation(p)[:4]
+        if kind in (2, 3):
+            difference = random.normal(size=n)
+            X[:, a] = X[:, b] + (kind == 3) * X[:, c] + 10.0 ** -random.integers(2, 8) * difference
+            hidden = difference * random.choice([0, 3])
+        if kind == 4:
+            X[:, a], X[:, c] = 2 * X[:, b], X[:, b] - X[:, d]
+    if kind == 5:
+        X = random.uniform(1, 3, (n, 1)) ** np.arange(1, min(p, 7) + 1)
+    coef = random.normal(size=X.shape[1]) * (random.random(X.shape[1]) < 0.5)
+    y = X @ coef + hidden + random.choice([0, 1e-4, 0.1, 2, 2]) * random.normal(size=n)
+    if kind == 6:
+        X = X * 10.0 ** random.integers(-8, 8, p)
+    return X, np.round(y) if kind == 1 else y
+
+
+class Selections:
+    """Least squares on subsets of centred columns, one SVD each. Values are RSS + ridge·‖b‖²."""
+
+    def __init__(self, X, y, ridge=0.0):
+        self.p = X.shape[1]
+        X = np.vstack([X - X.mean(axis=0), np.diag(np.sqrt(ridge * np.ones(self.p)))])
+        self.X = X / np.linalg.norm(X, axis=0).clip(1e-300)
+        self.y = np.r_[y - y.mean(), np.zeros(self.p)]
+        self.null = self.y @ self.y
+
+    def residual(self, columns):
+        left, singular, _ = np.linalg.svd(self.X[:, list(columns)], full_matrices=False)
+        left = left[:, singular > 1e-12]
+        return self.y - left @ (left.T @ self.y)
+
+    def rss(self, columns):
+        return np.square(self.residual(columns)).sum()
+
+    def best(self, size, keep=()):
+        others = [j for j in range(self.p) if j not in keep]
+        return min(self.rss([*keep, *more]) for more in itertools.combinations(others, size))
+
+    def all_subsets(self):
+        """Each subset as a mask, and its value."""
+        masks = np.array(list(itertools.product([False, True], repeat=self.p)))
+        return masks, np.array([self.rss(np.flatnonzero(mask)) for mask in masks])

@@ -1,5 +1,6 @@
 """What holds for every method. A new family joins by adding one line to FAMILIES."""
 
+import inspect
 import multiprocessing
 import os
 import pickle
@@ -79,7 +80,9 @@ FAMILIES = {
     "best subset": Family(subset_path, {"max_size": 3}, tall_only=True),
     "heuristic subsets": Family(subset_path, {"max_size": 6, "time_limit": 0}),
     "l0": Family(l0_path, {"alphas": ALPHAS}, scaled("alphas", 2), tall_only=True),
-    "heuristic l0": Family(l0_path, {"alphas": ALPHAS[:3], "ridge": 1e-3, "time_limit": 0}, scaled("alphas", 2)),
+    "heuristic l0": Family(
+        l0_path, {"alphas": ALPHAS[:3], "ridge": 1e-3, "time_limit": 0}, scaled("alphas", 2)
+    ),
     "bridge below 1": Family(bridge_path, {"alphas": ALPHAS}, scaled("alphas", 1.5)),
     "bridge above 1": Family(
         bridge_path, {"alphas": ALPHAS, "q": 1.5}, scaled("alphas", 0.5), True
@@ -310,7 +313,7 @@ def test_one_column_fits_like_one_beside_zeros(family, stored):
 
 
 def test_no_penalty_is_least_squares(family, data, stored):
-    if "alphas" not in family.options or family.options.get("positive"):
+    if "alphas" not in family.options or {"positive", "ridge"} & set(family.options):
         pytest.skip("It has no penalty to remove, or a constraint remains.")
     X, y = data
     model = family.fit(stored(X), y, alphas=[1.0, 0.0])[-1]
@@ -356,7 +359,7 @@ BAD_INPUTS = [
     ({"sample_weight": [1, 2]}, "5 rows"),
     ({"fit_intercept": "no"}, "True or False"),
 ]
-BAD_PENALTIES = [
+BAD_OPTIONS = [
     ({"alphas": [1, -1]}, "position 1"),
     ({"alphas": [np.nan]}, "NaN"),
     ({"alphas": []}, "alphas"),
@@ -365,11 +368,17 @@ BAD_PENALTIES = [
     ({"penalty_factor": [1, -2]}, "position 1"),
     ({"tol": -1}, "tol"),
     ({"max_iter": 0}, "max_iter"),
+    ({"time_limit": -1}, "time_limit"),
+    ({"max_size": 1.5}, "max_size"),
+    ({"keep": [2]}, "no column"),
+    ({"budgets": [np.inf]}, "budgets"),
 ]
 
 
 def test_bad_input_gets_a_clear_error(family):
-    for change, message in BAD_INPUTS + BAD_PENALTIES * ("alphas" in family.options):
+    takes = inspect.signature(family.function).parameters
+    options = [(change, message) for change, message in BAD_OPTIONS if set(change) <= set(takes)]
+    for change, message in BAD_INPUTS + options:
         with pytest.raises(InputError, match=message):
             family.fit(**{"X": X5, "y": Y5} | change)
 

@@ -101,3 +101,88 @@ def test_default_grids_follow_the_units(small):
         fitted = shrinkage.LassoCV().fit(X * [1, 1, 1, units], y)
         assert_allclose(fitted.coef_[:3], shrinkage.least_squares(X, y).coef[:3], atol=0.3)
         assert fitted.certificate_.status == "optimal"
+
+
+def test_lar_survives_a_change_of_sign():
+    for seed in range(200):
+        r = np.random.default_rng(seed)
+        X = r.normal(size=(40, 10)) + 2 * r.normal(size=(40, 1))
+        X = (X - X.mean(0)) / np.linalg.norm(X - X.mean(0), axis=0)
+        y = X @ r.normal(size=10) + r.normal(size=40)
+        path = shrinkage.lars_path(X, y, method="lar")
+        pulls = np.abs((y[:, None] - path.predict(X)).T @ X) / 40
+        assert len(path) == 11
+        assert_allclose((pulls - path.alphas[:, None])[path.coefs != 0], 0, atol=1e-12)
+        assert seed != 26 or path.rss[-1] == pytest.approx(32.486032, abs=1e-6)
+
+
+def test_exact_ties_do_not_break_the_exact_path():
+    for seed in range(200):
+        r = np.random.default_rng(seed)
+        X, y = r.integers(-1, 2, (8, 5)) * 1.0, r.integers(-3, 4, 8) * 1.0
+        model = shrinkage.lars_path(X, y, fit_intercept=False).at(alpha=0.05)
+        assert_optimal(X, y, [model], fit_intercept=False)
+        if seed == 6:
+            fitted = shrinkage.LassoLars(0.05, fit_intercept=False).fit(X, y)
+            assert_allclose(fitted.coef_, [1.209412, 0, -1.209412, 2.141176, 0.430588], atol=1e-6)
+
+
+@pytest.mark.parametrize("c", [1, 1e-6, 1e-8])
+def test_the_exact_path_ignores_the_units_of_y(c):
+    r = np.random.default_rng(5)
+    X = r.normal(size=(50, 6))
+    y = X @ [3, -2, 1, 0, 0, 0] + 0.3 * r.normal(size=50)
+    coef = shrinkage.LassoLars(0.1 * c).fit(X, c * y).coef_
+    assert_allclose(coef / c, [2.887545, -1.969624, 0.975310, 0, 0, 0], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["lars", "omp", "stepwise", "subset", "l0", "bridge"])
+def test_constant_columns_and_a_constant_fold_stop_no_method(name):
+    r = np.random.default_rng(11)
+    X = np.c_[r.normal(size=(30, 4)), np.full(30, 0.1), np.zeros(30)]
+    function = getattr(shrinkage, f"{name}_path")
+    cv = shrinkage.cross_validate(function, X, np.r_[1.0, np.zeros(29)], folds=5)
+    assert np.isfinite(cv.mean_error).all() and not cv.path.coefs[:, 4:].any()
+    best = shrinkage.cross_validate(function, X, np.full(30, 7.0), folds=5).best
+    assert (best.size, best.intercept) == (0, 7)
+
+
+def test_the_best_subset_does_not_depend_on_how_it_is_asked_for():
+    r = np.random.default_rng(23)
+    X = r.normal(size=(40, 10)) + 1.5 * r.normal(size=(40, 1))
+    y = X[:, :4] @ [1, -1, 1, -1] + r.normal(size=40)
+    for max_size in (4, None):
+        model = shrinkage.subset_path(X, y, max_size=max_size).at(size=4)
+        assert (model.support.tolist(), model.certificate.status) == ([0, 1, 2, 3], "optimal")
+        assert model.rss == pytest.approx(37.955946, abs=1e-6)
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_stepwise_reaches_the_full_and_the_empty_model(direction):
+    r = np.random.default_rng(14)
+    X = r.normal(size=(80, 4))
+    y, z = X @ [2, 2, 2, 2] + 0.1 * r.normal(size=80), r.normal(size=80)
+    assert shrinkage.Stepwise(direction=direction).fit(X, y).size_ == 4
+    assert shrinkage.Stepwise(direction=direction).fit(X, z).size_ == 0
+
+
+def test_the_bridge_does_not_stall_at_zero():
+    r = np.random.default_rng(15)
+    X = r.normal(size=(60, 5))
+    y = X @ [3, -2, 0, 0, 1] + 0.3 * r.normal(size=60)
+    fitted = shrinkage.Bridge(0.1, q=0.5, fit_intercept=False).fit(X, y)
+    assert_allclose(fitted.coef_, [3.00117, -1.97330, 0, 0, 0.96898], atol=1e-5)
+    assert fitted.certificate_.status == "local"
+
+
+@pytest.mark.parametrize("name", ["lasso", "lars", "omp", "stepwise"])
+def test_criteria_with_more_columns_than_rows(name):
+    r = np.random.default_rng(19)
+    X = r.normal(size=(30, 60))
+    path = getattr(shrinkage, f"{name}_path")(X, X[:, :3] @ [3, -2, 2] + 0.5 * r.normal(size=30))
+    for criterion in ("aic", "bic", "cp", "adjusted_r2"):
+        with pytest.raises(shrinkage.InputError, match="ebic"):
+            path.best(criterion)
+    support = path.best("ebic").support.tolist()  # Shrinkage makes the lasso need a few more.
+    assert support[:3] == [0, 1, 2] and len(support) <= (5 if name in ("lasso", "lars") else 3)
+    assert {0, 1, 2} <= set(path.best("cp", noise_variance=0.25).support)

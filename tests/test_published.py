@@ -6,7 +6,15 @@ import pytest
 from numpy.testing import assert_allclose
 from references import assert_optimal
 
-from shrinkage import cross_validate, lasso_path, least_squares, ridge_path
+from shrinkage import (
+    cross_validate,
+    lars_path,
+    lasso_path,
+    least_squares,
+    ridge_path,
+    stepwise_path,
+    subset_path,
+)
 
 # The degree, and the digits that a centred, scaled QR gets right in the worst coefficient.
 NIST = {
@@ -109,3 +117,65 @@ def test_riboflavin(read):
     y = X.pop("y").to_numpy()
     path = lasso_path(X, y, standardize=True, depth=1e-5)
     assert_optimal(X.to_numpy(), y, path, standardize=True)
+
+
+def test_least_angle_regression_on_diabetes(read):
+    """Efron, Hastie, Johnstone and Tibshirani (2004), who count columns from 1."""
+    X, knots = read("diabetes.csv"), read("expected_diabetes_lasso_path.csv")
+    y = X.pop("y")
+    lar, lasso = lars_path(X, y, method="lar"), lars_path(X, y)
+    assert [j + 1 for (j,) in lar.entering[:-1]] == [3, 9, 4, 7, 2, 10, 5, 8, 6, 1]
+    assert lar.criterion("cp").argmin() == 7
+    assert_allclose(lasso.alphas * len(y), knots["lambda"].fillna(0), 1e-9)
+    assert_allclose(lasso.coefs, knots[X.columns], atol=1e-7)
+    assert (lasso.leaving[10], lasso.entering[11]) == ((6,), (6,))
+    assert lasso.budgets[-1] == pytest.approx(3460.005, abs=1e-3)
+    expected = {"bmi": 456.529, "map": 113.637, "hdl": -35.036, "ltg": 394.798}
+    for model in (lasso.at(budget=1000), lasso_path(X, y, budgets=1000)[0]):
+        assert model.coefficients == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_quadratic_diabetes_model(read):
+    X = read("diabetes64.csv.gz")
+    y = X.pop("y").to_numpy()
+    lar, lasso = lars_path(X, y, method="lar"), lars_path(X, y)
+    assert (len(lar) - 1, len(lasso) - 1) == (64, 104)
+    assert lar.budgets[-1] == pytest.approx(59_668, abs=1)
+    assert_optimal(X.to_numpy(), y, list(lasso)[:-1])
+
+
+def test_the_three_searches_on_hitters(read):
+    """An Introduction to Statistical Learning, section 6.5.1."""
+    table = read("hitters.csv").dropna().drop(columns="Player")
+    y, X = table.pop("Salary"), pd.get_dummies(table, prefix_sep="", drop_first=True)
+    best = subset_path(X, y)
+    paths = {"exhaustive": best} | {
+        way: stepwise_path(X, y, direction=way) for way in ("forward", "backward")
+    }
+    expected = read("expected_coefficients.csv").query("dataset == 'hitters'")
+    assert expected.model.nunique() == 3 * 19
+    for name, rows in expected.groupby("model"):
+        search, size = name.rsplit("_", 1)
+        model = paths[search].at(size=int(size))
+        found = model.coefficients | {"(Intercept)": model.intercept, "rss": model.rss}
+        assert found == pytest.approx(dict(zip(rows.term, rows.value, strict=True)), 1e-8)
+    assert [path.rss[7] for path in paths.values()] == pytest.approx(
+        [25906547.5, 25954217.1, 25933487.4], abs=0.1
+    )
+    assert [best.best(name).size for name in ("bic", "cp", "adjusted_r2")] == [6, 10, 11]
+    assert {certificate.status for certificate in best.certificates} == {"optimal"}
+
+
+def test_the_best_two_of_prostate(read):
+    table = read("prostate.csv")
+    X, train = table.drop(columns=["id", "lpsa", "train"]), table.train == "T"
+    X = (X - X.mean()) / X.std()
+    model = subset_path(X[train], table.lpsa[train]).at(size=2)
+    assert model.coefficients == pytest.approx({"lcavol": 0.740, "lweight": 0.316}, abs=5e-4)
+    assert np.mean((table.lpsa - model.predict(X))[~train] ** 2) == pytest.approx(0.492, abs=5e-4)
+
+
+def test_the_exact_path_of_meats_is_proved_to_its_end(read):
+    table = read("meats.csv")
+    cv = cross_validate(lars_path, table.filter(like="x_"), table.fat, standardize=True)
+    assert cv.path.sizes[-1] == 100 and cv.path.gaps.max() <= 1e-9

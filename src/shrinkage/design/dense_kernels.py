@@ -42,20 +42,30 @@ def sums_by_rows(
     rows: Floats, start: int, stop: int, pivot: int, shares: Floats, y: Floats, out: Floats
 ) -> None:
     """As `sums_by_columns`."""
-    width = stop - start
+    width, last = stop - start, len(rows) - 1
     origin = rows[pivot, start:stop]
     for j in range(width):
         out[0, start + j] = origin[j]
     first, second, mixed = np.zeros(width), np.zeros(width), np.zeros(width)
     for top in range(0, len(rows), 256):  # Summing in runs keeps rounding from building up.
-        for i in range(top, min(top + 256, len(rows))):
-            row, share, value = rows[i, start:stop], shares[i], y[i]
+        for a in range(top, min(top + 256, len(rows)), 4):  # Four rows share a pass over the sums.
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            row_a, row_b = rows[a, start:stop], rows[b, start:stop]
+            row_c, row_d = rows[c, start:stop], rows[d, start:stop]
+            sa, sb, sc, sd = (
+                shares[a],
+                shares[b] * (b > a),
+                shares[c] * (c > b),
+                shares[d] * (d > c),
+            )
+            ya, yb, yc, yd = y[a], y[b], y[c], y[d]
             for j in range(width):
-                deviation = row[j] - origin[j]
-                weighted = share * deviation
-                first[j] += weighted
-                second[j] += weighted * deviation
-                mixed[j] += weighted * value
+                da, db = row_a[j] - origin[j], row_b[j] - origin[j]
+                dc, dd = row_c[j] - origin[j], row_d[j] - origin[j]
+                wa, wb, wc, wd = sa * da, sb * db, sc * dc, sd * dd
+                first[j] += wa + wb + wc + wd
+                second[j] += wa * da + wb * db + wc * dc + wd * dd
+                mixed[j] += wa * ya + wb * yb + wc * yc + wd * yd
         for j in range(width):
             out[1, start + j] += first[j]
             out[2, start + j] += second[j]

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from shrinkage.numerics.arrays import Flags, Floats, Indices
-from shrinkage.numerics.jit import subroutine
+from shrinkage.numerics.jit import large_subroutine, subroutine
 from shrinkage.numerics.lanes import LANES, add_product, load, splat, store
 
 # A column counts as dependent when less than this share of its squared length is its own.
@@ -51,7 +51,7 @@ def eliminate(
             store(block, rest, add_product(total, splat(row_d[rest]), d))
 
 
-@subroutine
+@large_subroutine
 def append(
     upper: Floats,
     order: Indices,
@@ -108,7 +108,7 @@ def is_weak(upper: Floats, order: Indices, position: int, gram: Floats, ridge: F
     return upper[position, position] ** 2 <= WEAK_PIVOT * (gram[column, column] + ridge[column])
 
 
-@subroutine
+@large_subroutine
 def remove(upper: Floats, order: Indices, size: int, position: int, carry: Floats) -> None:
     """Delete the column at `position` by Givens rotations. `carry` is scratch space."""
     for i in range(position + 1):
@@ -128,7 +128,7 @@ def remove(upper: Floats, order: Indices, size: int, position: int, carry: Float
             rest[j] = cosine * carried - sine * kept
 
 
-@subroutine
+@large_subroutine
 def solve_down(upper: Floats, size: int, vector: Floats) -> None:
     """Overwrite `vector` with U⁻ᵀ·vector. Leading zeros cost nothing."""
     blocked = size - size % 4  # Four rows at a time share each pass over the vector.
@@ -147,7 +147,7 @@ def solve_down(upper: Floats, size: int, vector: Floats) -> None:
                 vector[j] -= part + c * upper[first + 2, j] + d * upper[first + 3, j]
 
 
-@subroutine
+@large_subroutine
 def solve_up(upper: Floats, size: int, vector: Floats) -> None:
     """Overwrite `vector` with U⁻¹·vector."""
     blocked = size - size % 4

@@ -56,5 +56,5 @@ def subroutine(function: _Function) -> _Function:
 
 
 def large_subroutine(function: _Function) -> _Function:
-    """A `subroutine` that is too large, or too seldom run, to copy into each caller."""
+    """A `subroutine` that is not copied into each caller, which would slow compiling."""
     return cast(_Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))

@@ -3,10 +3,10 @@
 import numpy as np
 
 from shrinkage.numerics.arrays import Floats, Indices
-from shrinkage.numerics.jit import subroutine
+from shrinkage.numerics.jit import large_subroutine
 
 
-@subroutine
+@large_subroutine
 def subtract_rows(matrix: Floats, rows: Indices, weights: Floats, out: Floats) -> None:
     """out −= weights·matrix[rows, :len(out)]. Four rows share each pass over `out`."""
     last = len(rows) - 1

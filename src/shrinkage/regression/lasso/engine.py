@@ -55,7 +55,7 @@ class Solver(Protocol):
 def lasso_engine(
     design: Design, factors: Floats, tol: float, max_rounds: int, batches: float
 ) -> tuple["Engine", Methods]:
-    complete = design.moments is not None or gram_is_cheaper(design, batches)
+    complete = design.has_gram or gram_is_cheaper(design, batches)
     working = WorkingSet(design, factors, complete)
     methods = Methods(working, tol, max_rounds)
     return Engine(working, methods), methods

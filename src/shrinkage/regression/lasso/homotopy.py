@@ -16,18 +16,32 @@ from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, column_dots, ratio, with_room
 from shrinkage.numerics.lanes import LANES
 from shrinkage.numerics.threads import stop_if_cancelled
+from shrinkage.optimality import ROUNDING, is_proved
 from shrinkage.optimality.lasso import LOOSE, Penalty
 from shrinkage.regression.assembly import in_column_order, make_path, unproved
 from shrinkage.regression.lasso.active_set import Solved
 from shrinkage.regression.lasso.engine import Steps, lasso_engine
 from shrinkage.regression.lasso.homotopy_kernels import follow
+from shrinkage.regression.lasso.methods import Methods
 from shrinkage.regression.lasso.penalties import entry_thresholds
 from shrinkage.regression.lasso.proof import prove
 from shrinkage.regression.working_set import MOST_ON_A_PATH
 from shrinkage.results import Path
-from shrinkage.results.certificate import GREEDY, NOT_UNIQUE, STOPPED, UNIQUE, UNKNOWN, Evidence
+from shrinkage.results.certificate import (
+    GREEDY,
+    NOT_UNIQUE,
+    OPTIMAL,
+    STOPPED,
+    UNIQUE,
+    UNKNOWN,
+    Evidence,
+)
 
 _REFINING_ROUNDS = 1000
+# A path is traced again, against a QR factor, if its terms grow this much longer than the response
+# or a pivot is this weak.
+_LONGEST, _WEAKEST = 100, 1e-7
+_MOST_CAREFUL = 2000
 # Stands for a zero coefficient whose column must nevertheless be at its threshold.
 _TRACE = 1e-250
 
@@ -58,23 +72,22 @@ def exact_path(
     factors = inputs.penalty_factors(penalty_factor, design.n_columns)
     positive, tol = inputs.flag(positive, "positive"), inputs.tolerance(tol)
     tracer = _Tracer(design, factors, positive, goal, tol, drops)
-    alphas, steps = tracer.trace()
+    if (traced := tracer.trace()) is None:
+        tracer = _Tracer(design, factors, positive, goal, tol, drops, careful=True)
+        traced = tracer.trace()
+    assert traced is not None
+    alphas, steps = traced
     working, measures = tracer.engine.working, steps.measures
     coefs = np.where(np.abs(steps.solved.coefs) == _TRACE, 0.0, steps.solved.coefs)
     if drops:
         penalty = Penalty(alphas, np.zeros(len(alphas)), factors, positive)
-        steps = Steps(steps.solved._replace(coefs=coefs.copy()), measures)
-        proved, loss, evidence = prove(tracer.methods, penalty, steps, tol)
-        refined = not np.array_equal(proved, coefs)
-        columns, coefs = in_column_order(working.columns, proved)
-        if refined:
-            _check_segments(design, alphas, columns, coefs, factors[columns], evidence, tol)
+        loss, evidence = _certify(tracer.methods, coefs, steps, penalty, tol)
     else:
         loss = measures.loss
         if design.has_rows and (blurred := measures.blurred).any():
             loss[blurred] = working.exact_loss(coefs[blurred])
-        columns, coefs = in_column_order(working.columns, coefs)
         evidence = unproved(GREEDY, loss, 0.0 if alphas[-1] else loss[-1], design.null_loss)
+    columns, coefs = in_column_order(working.columns, working.widened(coefs))
     return make_path(
         design, "lasso" if drops else "least angle", alphas, columns, coefs, loss, evidence,
         budgets=np.abs(coefs) @ factors[columns],
@@ -82,35 +95,54 @@ def exact_path(
     )  # fmt: skip
 
 
-def _check_segments(
-    design: Design,
-    alphas: Floats,
-    columns: NDArray[np.intp],
-    coefs: Floats,
-    factors: Floats,
-    evidence: Evidence,
-    tol: float,
-) -> None:
-    """Refined knots can have others between them. Add what that may cost to the gaps at the ends.
+def _certify(
+    methods: Methods, coefs: Floats, steps: Steps, penalty: Penalty, tol: float
+) -> tuple[Floats, Evidence]:
+    """RSS/n and the evidence, which also covers the segments on both sides of each knot.
 
-    Blending the ends' dual points leaves at most a quarter of Δα·Δ‖b‖₁ − ‖ZΔb‖².
+    The lasso's proof may refine a knot. That would blur what enters there, so the refined
+    coefficients serve only for their lower bound.
     """
-    moves = design.times(columns, np.diff(coefs, axis=0).T)
-    cross = -np.diff(alphas) * np.diff(np.abs(coefs) @ factors) - column_dots(moves, moves)
-    extra = np.pad(np.maximum(cross, 0) / (2 * design.null_loss), 1)
-    evidence.gap[:] += np.maximum(extra[1:], extra[:-1])
-    evidence.status[evidence.gap > tol] = STOPPED
+    working, design, alphas = methods.working, methods.working.design, penalty.l1
+    kkt = steps.measures.kkt.copy()
+    steps = Steps(steps.solved._replace(coefs=coefs.copy()), steps.measures)
+    refined, loss, evidence = prove(methods, penalty, steps, tol)
+    coefs = working.widened(coefs)
+    if not (moved := (refined != coefs).any(axis=1)).any():
+        return loss, evidence
+    norms, own_loss = np.abs(coefs) @ working.factors, working.exact_loss(coefs)
+    above = own_loss - loss + 2 * alphas * (norms - np.abs(refined) @ working.factors)
+    # Blending the dual points at a segment's ends adds at most a quarter of Δα·Δ‖b‖₁ − ‖ZΔb‖².
+    used = np.flatnonzero(coefs.any(axis=0))
+    fits = design.times(working.columns[used], np.diff(coefs[:, used], axis=0).T)
+    cross = np.pad(np.maximum(-np.diff(alphas) * np.diff(norms) - column_dots(fits, fits), 0), 1)
+    extra = np.maximum(above, 0) * moved + np.maximum(cross[1:], cross[:-1]) / 2
+    gap = evidence.gap + extra / design.null_loss
+    status = np.where(is_proved(gap, kkt, tol), OPTIMAL, STOPPED).astype(np.int8)
+    return own_loss, Evidence(status, gap, kkt, evidence.unique)
 
 
 class _Tracer:
     def __init__(
-        self, design: Design, factors: Floats, positive: bool, goal: Goal, tol: float, drops: bool
+        self,
+        design: Design,
+        factors: Floats,
+        positive: bool,
+        goal: Goal,
+        tol: float,
+        drops: bool,
+        careful: bool = False,
     ) -> None:
         self._design, self._goal, self._drops = design, goal, drops
         self._factors, self._positive = factors, positive
         reach = min(design.max_rank, goal.size, goal.steps)
         if reach > MOST_ON_A_PATH and goal._replace(size=math.inf, steps=math.inf) == Goal():
             raise _too_long()
+        self._root, self._gradient, self._weakest = np.empty((0, 0)), np.empty(0), 1.0
+        self._may_restart = not careful and design.has_rows and design.n_columns <= _MOST_CAREFUL
+        if careful:
+            design.gram()  # So that the working set is complete.
+            self._root = design.triangular(design.columns, design.response[:, None]).T.copy()
         batches = 4 + reach / LANES
         self.engine, self.methods = lasso_engine(design, factors, tol, _REFINING_ROUNDS, batches)
         self._upper, self._order, self._size = np.empty((0, 0)), np.empty(0, np.intp), 0
@@ -118,11 +150,15 @@ class _Tracer:
     def _penalty(self, alphas: Floats) -> Penalty:
         return Penalty(alphas, np.zeros(len(alphas)), self._factors, self._positive)
 
-    def trace(self) -> tuple[Floats, Steps]:
+    def trace(self) -> tuple[Floats, Steps] | None:
+        """None if the path needs a careful tracer."""
         engine, working = self.engine, self.engine.working
         last = self._first_knot()
         alphas, batches = [last.alphas], [self._measure(last, last.signs)]
         count, finished = 0, self._first_past_goal(last, batches[0], 0) == 0
+        blunt = _LONGEST * ROUNDING * math.sqrt(self._design.null_loss)
+        if len(self._root):
+            self._gradient = engine.gradient()[0].copy()
         if not working.complete:
             engine.admit(engine.screen(self._penalty(last.alphas), np.zeros(1), last.alphas[0] / 2))
         while not finished:
@@ -134,6 +170,9 @@ class _Tracer:
             good = len(knots.alphas) if working.complete else self._screen(knots, batch, last)
             end = self._first_past_goal(knots, batch, count + 1)
             good, finished = min(good, end + 1), end < good
+            too_long = batch.measures.floor[:good].max(initial=0) > blunt
+            if self._may_restart and (too_long or self._weakest < _WEAKEST):
+                return None
             if good:
                 alphas.append(knots.alphas[:good])
                 batches.append(batch if good == len(knots.alphas) else batch.only(np.arange(good)))
@@ -167,11 +206,12 @@ class _Tracer:
         knots = _Knots(
             np.empty(wanted), np.empty(shape), np.empty(shape, np.int8), np.empty(wanted, np.int8)
         )
-        found, self._size = follow(
-            working.gram(), working.correlations, math.sqrt(design.null_loss), working.norms,
-            working.columns, working.factors, self._positive, self._drops, design.max_rank,
-            last.alphas[0], self._goal.alpha, coef, signs, self._upper, self._order, self._size,
-            *knots,
+        gradient = self._gradient if len(self._root) else np.empty(len(working))
+        found, self._size, self._weakest = follow(
+            working.gram(), self._root, working.correlations, math.sqrt(design.null_loss),
+            working.norms, working.columns, working.factors, self._positive, self._drops,
+            design.max_rank, last.alphas[0], self._goal.alpha, coef, signs, gradient, self._upper,
+            self._order, self._size, *knots,
         )  # fmt: skip
         return _Knots._make(part[:found] for part in knots)
 

@@ -7,8 +7,12 @@ and an `overshoot` at α = 0, and the least ratio of the two comes first.
 
 Events at one knot are taken one at a time, lowest column first, with a new direction after each.
 That is Murty's least-index rule, so ties cannot make it cycle.
+
+A Gram matrix misplaces the knots of nearly dependent columns. So the kernel can be given a `root`,
+whose rows are the columns and the response, rotated. It then corrects every fit against those.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +20,7 @@ from numpy.typing import NDArray
 
 from shrinkage.numerics import cholesky
 from shrinkage.numerics.arrays import Flags, Floats, Indices
-from shrinkage.numerics.jit import kernel, subroutine
+from shrinkage.numerics.jit import kernel, large_subroutine, subroutine
 from shrinkage.numerics.lanes import LANES
 from shrinkage.numerics.products import subtract_rows
 from shrinkage.optimality import ROUNDING
@@ -25,6 +29,7 @@ from shrinkage.results.certificate import NOT_UNIQUE, UNIQUE, UNKNOWN
 
 _WORK_PER_CALL = 5e8  # Entries touched before the kernel lets Python see a Ctrl-C.
 _LEAST_PIVOT = 1e-14
+_CORRECTIONS = 2
 _NEVER, _NOBODY = 1e300, 2**62
 # A dependent column waits until another leaves. One that rounding makes waver waits for a move.
 _DEPENDENT, _WAVERING = 1.0, 2.0
@@ -137,9 +142,74 @@ def _move(
     return left
 
 
+@large_subroutine
+def _regress(
+    root: Floats, upper: Floats, order: Indices, size: int, target: int, coef: Floats, spare: Floats
+) -> float:
+    """Fit root[target] on the active rows. The residual is left in spare[0]. Returns ‖it‖²."""
+    residual, step = spare[0, : root.shape[1]], spare[1]
+    for k in range(len(residual)):
+        residual[k] = root[target, k]
+    for attempt in range(_CORRECTIONS + 1):
+        for i in range(size):
+            step[i] = _dot(root[order[i]], residual)
+        cholesky.solve(upper, size, step)
+        subtract_rows(root, order[:size], step, residual)
+        for i in range(size):
+            coef[i] = step[i] + (coef[i] if attempt else 0.0)
+    return _dot(residual, residual)
+
+
+@subroutine
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
+
+
+@subroutine
+def _aim(
+    gram: Floats, root: Floats, upper: Floats, order: Indices, size: int, state: _State,
+    move: Floats, spare: Floats,
+) -> None:  # fmt: skip
+    """Find the move to the active columns' least-squares fit, and the gradient there."""
+    if len(root):
+        _regress(root, upper, order, size, len(root) - 1, move, spare)
+        for i in range(size):
+            move[i] -= state.coef[order[i]]
+        for j in range(len(state.coef)):
+            state.final_gradient[j] = _dot(root[j], spare[0])
+        return
+    for i in range(size):
+        move[i] = state.gradient[order[i]]
+    cholesky.solve(upper, size, move)
+    for j in range(len(state.coef)):
+        state.final_gradient[j] = state.gradient[j]
+    subtract_rows(gram, order[:size], move, state.final_gradient)
+
+
+@subroutine
+def _try_to_append(
+    gram: Floats, root: Floats, upper: Floats, order: Indices, size: int, column: int,
+    scratch: Floats, spare: Floats,
+) -> float:  # fmt: skip
+    """The share of the column's squared length that is its own, or 0 if that is only rounding."""
+    if not len(root):
+        return cholesky.append_one(upper, order, size, gram, 0.0, column, scratch)
+    squares = _regress(root, upper, order, size, column, scratch, spare)
+    terms = math.sqrt(gram[column, column])
+    for i in range(size):
+        upper[i, size] = _dot(upper[i, i:size], scratch[i:size])
+        terms += abs(scratch[i]) * math.sqrt(gram[order[i], order[i]])
+    upper[size, size], order[size] = math.sqrt(squares), column
+    return squares / gram[column, column] if upper[size, size] > LOOSE * ROUNDING * terms else 0.0
+
+
 @kernel
 def follow(
     gram: Floats,
+    root: Floats,
     correlations: Floats,
     length: float,
     norms: Floats,
@@ -152,6 +222,7 @@ def follow(
     last_alpha: float,
     coef: Floats,
     signs: Floats,
+    gradient: Floats,
     upper: Floats,
     order: Indices,
     size: int,
@@ -159,37 +230,41 @@ def follow(
     coefs: Floats,
     next_signs: NDArray[np.int8],
     unique: NDArray[np.int8],
-) -> tuple[int, int]:
+) -> tuple[int, int, float]:
     """Write the knots after (`alpha`, `coef`, `signs`), until `last_alpha`, tired or out of room.
 
-    Returns their number and the factor's size. The factor may start as that of any columns.
+    Returns their number, the factor's size, and its weakest pivot. It may start as any factor.
+    With a `root`, `gradient` must be right from the start. Otherwise it is computed afresh.
     """
     width = len(coef)
     rows, queue = np.zeros((7, width + 1)), np.empty(width + 1, np.intp)
     state = _State(
-        coef, signs, rows[0, :width], rows[1, :width], rows[2, :width], rows[3, :width],
+        coef, signs, gradient, rows[1, :width], rows[2, :width], rows[3, :width],
         rows[4, :width], norms, factors,
     )  # fmt: skip
-    move, scratch = rows[5], rows[6]
+    move, scratch, spare = rows[5], rows[6], np.empty((2, width + 1))
     block, active = np.empty((len(upper) + 2 * LANES, LANES)), np.empty(width, np.bool_)
-    size = _restore(gram, correlations, upper, order, size, state, active, queue, block, scratch)
+    size = _restore(gram, upper, order, size, signs, active, queue, block, scratch)
+    if not len(root):
+        for j in range(width):
+            gradient[j] = correlations[j]
+        for i in range(size):
+            scratch[i] = coef[order[i]]
+        subtract_rows(gram, order[:size], scratch, gradient)
 
-    count, work, pivots, newest = 0, 0.0, 0, -1
+    count, work, pivots, newest, weakest = 0, 0.0, 0, -1, 1.0
     while count < len(alphas) and alpha > last_alpha and size < len(upper):
         if work > _WORK_PER_CALL and count:
             break
-        for i in range(size):
-            move[i] = state.gradient[order[i]]
-        cholesky.solve(upper, size, move)
-        for j in range(width):
-            state.final_gradient[j] = state.gradient[j]
-        subtract_rows(gram, order[:size], move, state.final_gradient)
-        work += size * (2 * size + width)
+        _aim(gram, root, upper, order, size, state, move, spare)
+        work += size * (2 * size + width) + 12 * size * root.shape[1]
         floor = final_floor = ROUNDING * length
         for i in range(size):
             floor += ROUNDING * abs(coef[order[i]]) * norms[order[i]]
             final_floor += ROUNDING * abs(coef[order[i]] + move[i]) * norms[order[i]]
         final_floor = max(floor, final_floor)
+        if len(root):
+            floor = final_floor = ROUNDING * length
 
         verdict = _segment_uniqueness(
             gram, upper, order, size, state, alpha, positive, final_floor, scratch
@@ -202,9 +277,11 @@ def follow(
             j, ties = _first_event(state, labels, odds, floor)
             if not ties or signs[j]:
                 break
-            own = cholesky.append_one(upper, order, size, gram, 0.0, j, scratch)
+            own = _try_to_append(gram, root, upper, order, size, j, scratch, spare)
+            # A dependent column's overshoot is only rounding, so a faint one needs a clear pivot.
             faint = state.overshoot[j] <= LOOSE * final_floor * norms[j]
-            if own > (cholesky.WEAK_PIVOT if faint else _LEAST_PIVOT):
+            weakest = weakest if faint else min(weakest, own)
+            if own > (0.0 if len(root) else cholesky.WEAK_PIVOT if faint else _LEAST_PIVOT):
                 break
             state.waiting[j] = _DEPENDENT
 
@@ -226,17 +303,17 @@ def follow(
             for j in range(width):
                 coefs[count, j], next_signs[count, j] = coef[j], signs[j]
             count += 1
-    return count, size
+    return count, size, weakest
 
 
 @subroutine
 def _restore(
-    gram: Floats, correlations: Floats, upper: Floats, order: Indices, size: int, state: _State,
+    gram: Floats, upper: Floats, order: Indices, size: int, signs: Floats,
     active: Flags, queue: Indices, block: Floats, scratch: Floats,
 ) -> int:  # fmt: skip
-    """Factor the active columns, however weak, and compute the gradient afresh."""
+    """Factor the active columns, however weak."""
     for j in range(len(active)):
-        active[j], state.gradient[j], scratch[j] = state.signs[j] != 0, correlations[j], 0.0
+        active[j], scratch[j] = signs[j] != 0, 0.0
     size, skipped = cholesky.match(upper, order, size, gram, scratch, active, queue, block)
     for j in order[:size]:
         active[j] = False
@@ -244,9 +321,6 @@ def _restore(
         if active[j]:
             cholesky.append_one(upper, order, size, gram, 0.0, j, scratch)
             size += 1
-    for i in range(size):
-        scratch[i] = state.coef[order[i]]
-    subtract_rows(gram, order[:size], scratch, state.gradient)
     return size
 
 

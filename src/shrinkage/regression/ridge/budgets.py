@@ -31,7 +31,7 @@ def within_budgets(design: Design, budgets: Floats, **options: Any) -> Path:
     ):
         problem = RidgeProblem([design], alphas, **options)
 
-    earlier = None
+    earlier, harmless = None, 1e-3 * problem.tol * design.null_loss * design.total_weight
     for _ in range(60):
         path = problem.path(0, alphas)
         lengths = problem.lengths(path)
@@ -41,9 +41,15 @@ def within_budgets(design: Design, budgets: Floats, **options: Any) -> Path:
         slopes = ratio(misses + 1, alphas)
         if earlier is not None:
             slopes = ratio(misses - earlier[1], alphas - earlier[0])
-        if not (unmet := unmet & (slopes > 0)).any():
+        unmet &= (slopes > 0) | (misses > 1e-6)
+        if problem.spectrum is None:  # Iteration cannot reach α = 0, but a harmless one will do.
+            unmet &= (misses < 1e-6) | (alphas * budgets**2 > harmless)
+        if not unmet.any():
             break
-        earlier, step = (alphas, misses), ratio(misses * unmet, slopes)
+        earlier, step = (
+            (alphas, misses),
+            np.where(slopes > 0, ratio(misses, slopes), alphas) * unmet,
+        )
         alphas = np.maximum(alphas - step, alphas / 100)
 
     assert path.alphas is not None
