@@ -2,7 +2,7 @@
 
 import typer
 
-from shrinkage.cli import compare, decompose, fit, predict
+from shrinkage.cli import compare, decompose, fit, predict, trust
 from shrinkage.cli.console import Verbs
 
 app = typer.Typer(
@@ -17,4 +17,5 @@ app.command()(fit.fit)
 app.command()(predict.predict)
 app.command()(compare.compare)
 app.command()(decompose.decompose)
+app.command()(trust.trust)
 app.command()(fit.demo)

@@ -185,8 +185,12 @@ def _cross_validated(
     """The best penalty, or the best size on a path that has none."""
     units = design.n_observations if groups is None else len(set(np.asarray(groups)[design.rows]))
     folds = make_folds(min(10, units), design, seed, groups)
-    best = run(Resampler(function, design, folds, threads), options).best
-    return (None, max(best.size, 1)) if best.alpha is None else (best.alpha, None)
+    cv = run(Resampler(function, design, folds, threads), options)
+    if cv.path.alphas is None:
+        return None, max(cv.best.size, 1)
+    # Many penalties can give one ℓ0 model. At the edge of their range, halves would fall off it.
+    tied = cv.path.alphas[cv.mean_error <= cv.mean_error.min() * (1 + 1e-12)]
+    return float(np.sort(tied)[len(tied) // 2]), None
 
 
 def _choose(
