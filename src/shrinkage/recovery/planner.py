@@ -77,6 +77,7 @@ class Plan(Finding):
         notes = [f"irrepresentable value in the population: {self.value:.4g}{error}"]
         if self.rows is not None and self.value_error and self.value + 2 * self.value_error >= 1:
             notes.append("That may be 1 or more, and then no number of rows is enough.")
+        notes.append("The plan is for Gaussian rows. Heavy tails or rare values can need far more.")
         return Table(self.finding, ["rows", "probability"], rows, notes)
 
 
