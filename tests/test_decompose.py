@@ -8,11 +8,11 @@ import av
 import numpy as np
 import pandas as pd
 import pytest
-from matrices import planted
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from typer.testing import CliRunner
 
+from benchmarks.matrices import planted
 from shrinkage import robust_pca
 from shrinkage.cli import app
 from shrinkage.tables.decompose import pictures

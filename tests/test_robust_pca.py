@@ -4,18 +4,32 @@ import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
-from matrices import convex_optimum, default_weight, error, planted
 from numpy.linalg import norm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from benchmarks.matrices import default_weight, error, planted
 from shrinkage import ConvergenceWarning, InputError, robust_pca
 from shrinkage.lowrank import progress, proof
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+
+
+def convex_optimum(P, delta, weight):
+    """The least objective and its L. With no delta, those of square-root PCP."""
+    scale = np.linalg.norm(np.nan_to_num(P))
+    L, S = cp.Variable(P.shape), cp.Variable(P.shape)
+    rest = cp.multiply(np.isfinite(P), np.nan_to_num(P) / scale - L - S)
+    objective, limits = cp.normNuc(L) + weight * cp.sum(cp.abs(S)), []
+    if delta is None:
+        objective += np.sqrt(min(P.shape) / 2 + 0.25) * cp.norm(rest, "fro")
+    else:
+        limits = [cp.norm(rest, "fro") <= delta / scale if delta else rest == 0]
+    return cp.Problem(cp.Minimize(objective), limits).solve("CLARABEL") * scale, L.value * scale
 
 
 def objective(parts, weight):
@@ -128,8 +142,9 @@ def test_the_stable_form_meets_delta_exactly():
     assert (parts.rank, np.count_nonzero(parts.sparse)) == (2, 219)
     assert 2.14 - 1e-10 <= norm(N - parts.low_rank - parts.sparse) <= 2.14
     assert parts.noise == pytest.approx(2.14 / 40)
-    everything = robust_pca(N, delta=1e300)
-    assert not everything.low_rank.any() and not everything.sparse.any()
+    for delta in (norm(N), 1e300):
+        everything = robust_pca(N, delta)
+        assert not everything.low_rank.any() and not everything.sparse.any()
 
 
 PLANTED = {
@@ -270,3 +285,12 @@ def test_progress_shows_only_when_asked_for_or_watched(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     robust_pca(P)
     assert "round 1," in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("delta", [0, None])
+@pytest.mark.parametrize("shape", [(20, 3), (300, 260)])
+def test_identical_rows_beside_an_empty_one_converge(shape, delta):
+    P = np.full(shape, 3e-4)
+    P[0] = 0
+    parts = robust_pca(P, delta, tol=1e-8)
+    assert parts.rounds < 100 and parts.rank == 1 and error(parts.low_rank, P) < 1e-8

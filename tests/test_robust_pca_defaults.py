@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from matrices import decaying, error, f1, planted
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from benchmarks.matrices import decaying, error, f1, planted
 from shrinkage import ConvergenceWarning, InputError, RobustPCA, robust_pca
 
 

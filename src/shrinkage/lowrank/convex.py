@@ -12,6 +12,7 @@ from shrinkage.lowrank.observed import Observed
 from shrinkage.lowrank.pursuit import Outcome, pursue
 from shrinkage.lowrank.storage import InMemory
 
+_INSIDE = 1 - 1e-12  # Aiming just inside delta keeps rounding from crossing it.
 _LARGE = 200  # Columns.
 
 
@@ -28,8 +29,7 @@ def _forms(observed: Observed, delta: Any, sparsity_weight: Any) -> list[Exact]:
     if sparsity_weight is not None:
         weight = inputs.number(sparsity_weight, "sparsity_weight", low=1e-12, high=1e12)
     if delta is not None:
-        # Aiming just inside delta keeps rounding from crossing it.
-        delta = inputs.number(delta, "delta") / observed.unit * (1 - 1e-12)
+        delta = inputs.number(delta, "delta") / observed.unit * _INSIDE
         return [Stable(weight, min(delta, 1e150)) if delta > 1e-150 else Exact(weight)]
     # w² = columns/2 withstands the most outliers, but in a squarish matrix it takes a quarter of
     # the noise's directions into L, which is slow. A whole number could tie L with the noise.
@@ -46,7 +46,8 @@ def convex_stage(
     report: Callable[[str], None],
 ) -> Convex:
     def solve(form: Exact) -> Convex:
-        if not observed.largest or (isinstance(form, Stable) and observed.norm() <= form.delta):
+        all_noise = isinstance(form, Stable) and observed.norm() * _INSIDE**2 <= form.delta
+        if all_noise or not observed.largest:
             zero = Factors.zero(*observed.data.shape)
             return Convex(form, zero, Outcome(0.0, 0.0, 0.0, 0, 0.0, 0.0))
         storage = InMemory(observed)

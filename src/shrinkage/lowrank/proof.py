@@ -41,7 +41,6 @@ def lower_bound(storage: Storage, form: Exact, pull: Pull, basis: Floats, slack:
 
 def _top_eigenvalue(gram: Floats, basis: Floats, slack: float) -> tuple[float, bool]:
     """An upper bound, and whether the guess from `basis` held. The matrix is overwritten."""
-    from scipy.linalg import eigvalsh
     from scipy.linalg.lapack import dpotrf
 
     size = len(gram)
@@ -56,10 +55,7 @@ def _top_eigenvalue(gram: Floats, basis: Floats, slack: float) -> tuple[float, b
         if not large_call(lambda: dpotrf(gram.T, 1, clean=0, overwrite_a=1)[1], size**3 / 2):
             return guess, True
         np.fill_diagonal(gram, -diagonal)  # The other triangle is untouched.
-    lowest = large_call(
-        lambda: eigvalsh(gram.T, lower=False, overwrite_a=True, check_finite=False, driver="ev")[0],
-        4 * size**3,
-    )
+    lowest = large_call(lambda: np.linalg.eigvalsh(gram.T, "U")[0], 4 * size**3)
     return max(-float(lowest), 0), not guessing
 
 

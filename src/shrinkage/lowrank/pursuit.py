@@ -13,12 +13,12 @@ import numpy as np
 from shrinkage.lowrank import proof
 from shrinkage.lowrank.forms import Exact, Tails
 from shrinkage.lowrank.schedule import StepSize, Stopping
-from shrinkage.lowrank.storage import Pull, Shrunk, Storage
+from shrinkage.lowrank.storage import Movement, Pull, Shrunk, Storage
 from shrinkage.lowrank.threshold import Thresholder
 from shrinkage.numerics.arrays import EPS
 from shrinkage.numerics.threads import stop_if_cancelled
 
-_FINE = 4e-7
+_FINE = 4e-7  # Far enough for an exact split, and short of the rounding in float32 data.
 _ROUNDING = 3  # A residual within this many roundings of M cannot fall further.
 
 
@@ -75,13 +75,16 @@ class _Rounds:
 
     def advance(self, low_rank: Shrunk) -> None:
         movement = self.storage.advance(self.pull, low_rank, self.step.relaxation)
-        size = float(np.linalg.norm(self.thresholder.values))
         self._aim(movement.tails, self.pull.cap)
         self.miss = math.sqrt(movement.residual)
         self.residual = self.miss / self.pull_norm if self.pull_norm else 1.0
         rank = low_rank.right.shape[1]
         free = rank * (sum(self.storage.shape) - rank) + movement.tails.outside
         self.fullness = free / self.storage.count
+        self._review_step(movement)
+
+    def _review_step(self, movement: Movement) -> None:
+        size = float(np.linalg.norm(self.thresholder.values))
         # Past the goal, a shorter step would only go after the data's own rounding.
         done = self.residual <= self.fine and not self.step.proofs_failed
         shortest = self.step.value if done else 1e4 * EPS * size

@@ -128,8 +128,9 @@ def _length(observed: Observed, factors: Factors, level: float) -> int:
 
 def _shortfalls(certificate: StagedCertificate, tol: float, hit_limit: bool) -> list[Warning]:
     if certificate.status == "stopped":
-        cause = "max_iter was reached. Raise it" if hit_limit else "rounding allows no more"
-        remedy = f"{cause}, or raise tol" if hit_limit else f"{cause}. Raise tol"
+        remedy = "max_iter was reached. Raise either"
+        if not hit_limit:
+            remedy = "rounding allows no proof of less. Raise tol"
         message = f"The duality gap is {certificate.gap:.1e}, above tol={tol:g}: {remedy}."
         return [ConvergenceWarning(message)]
     if certificate.refit == "stopped":

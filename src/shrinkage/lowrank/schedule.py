@@ -4,7 +4,7 @@ import math
 
 from shrinkage.lowrank.storage import Movement
 
-_MOST_EXTRA_ROUNDS = 150
+_PATIENCE, _PATIENCE_IF_PROMISING = 75, 300  # Rounds.
 _FREE_WORK = 1e7  # Entries times rounds: a few hundredths of a second.
 _ROUND_OVERHEAD = 2e4  # In entries.
 
@@ -29,7 +29,7 @@ class StepSize:
 
     @property
     def relaxation(self) -> float:
-        """Fast convergence is fastest near 1.3, and slow convergence near 2."""
+        """Easy problems do best near 1.3, and those that take long do best near 2."""
         return min(max(1.3, 0.9 + self._rounds / 50), 1.8)
 
     def review(self, movement: Movement, fullness: float, shortest: float) -> float:
@@ -86,7 +86,7 @@ class Stopping:
         """
         self._lowest.append(min([residual, *self._lowest[-1:]]))
         rounds = len(self._lowest)
-        patience = max(_MOST_EXTRA_ROUNDS * (2 if promising else 1), self._free_rounds)
+        patience = max(_PATIENCE_IF_PROMISING if promising else _PATIENCE, self._free_rounds)
         if rounds >= max(patience, 1.3 * self._earliest):  # The gap can close before the residual.
             return True
         if rounds < self._earliest or residual > min(self._wanted, 5 * self._tol):
@@ -98,7 +98,7 @@ class Stopping:
     def _is_free(self) -> bool:
         """Whether the problem is small, and the residual is still falling."""
         recent = self._lowest[-4:]
-        return len(self._lowest) < self._free_rounds and recent[-1] < 0.8 * recent[0]
+        return len(self._lowest) < self._free_rounds / 3 and recent[-1] < 0.8 * recent[0]
 
     def _is_cheap(self, goal: float) -> bool:
         rounds = len(self._lowest)

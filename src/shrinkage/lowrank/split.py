@@ -30,7 +30,7 @@ def split(
     factors.subtract_from(sparse)
     shrink = 0.0
     if isinstance(form, Stable):
-        level = shrink = _stable_level(sparse, form, outcome.knee)
+        level = shrink = _stable_level(sparse, form, outcome.knee) if outcome.rounds else math.inf
         noise = form.delta / math.sqrt(observed.count)
     elif fit is not None and isinstance(form, SquareRoot):
         level, noise = fit.level, fit.noise

@@ -32,10 +32,13 @@ def _whitener(gram: Floats, eps: float) -> Floats:
 
     scale = ratio(np.ones(len(gram)), np.sqrt(gram.diagonal()))
     gram = gram * scale * scale[:, None]
-    floor = 10 * len(gram) * eps
     upper, failure = dpotrf(gram)
-    if failure or upper.diagonal().min() ** 2 < floor:
-        upper = dpotrf(gram + floor * np.eye(len(gram)))[0]
+    weak = failure or upper.diagonal().min() < 0.03
+    # A weak pivot magnifies the rounding of the longest column. This ridge costs only as much.
+    ridge = eps * np.maximum(scale / scale[scale > 0].min(initial=np.inf), 1)
+    while weak:
+        upper, weak = dpotrf(gram + np.diag(ridge))
+        ridge *= 4
     return scale[:, None] * inverse_triangle(upper)
 
 

@@ -30,7 +30,7 @@ _IMAGE_SUFFIXES = (
     ".tiff",
     ".webp",
 )
-_DEFAULT_ENTRIES = 50_000_000  # Under a minute's work, in about 2 GB.
+_DEFAULT_ENTRIES = 50_000_000  # About a minute's work, in about 2 GB.
 _DEEP_MODES = ("I;16", "I;16B", "I;16L", "I", "F")
 
 

@@ -1,6 +1,5 @@
-"""Planted decompositions, and the convex optimum from cvxpy."""
+"""Planted decompositions, and how close an answer comes to them."""
 
-import cvxpy as cp
 import numpy as np
 
 
@@ -37,16 +36,3 @@ def f1(sparse, truth):
 
 def default_weight(P):
     return (np.isfinite(P).mean() * max(P.shape)) ** -0.5
-
-
-def convex_optimum(P, delta, weight):
-    """The least objective and its L. With no delta, those of square-root PCP."""
-    scale = np.linalg.norm(np.nan_to_num(P))
-    L, S = cp.Variable(P.shape), cp.Variable(P.shape)
-    rest = cp.multiply(np.isfinite(P), np.nan_to_num(P) / scale - L - S)
-    objective, limits = cp.normNuc(L) + weight * cp.sum(cp.abs(S)), []
-    if delta is None:
-        objective += np.sqrt(min(P.shape) / 2 + 0.25) * cp.norm(rest, "fro")
-    else:
-        limits = [cp.norm(rest, "fro") <= delta / scale if delta else rest == 0]
-    return cp.Problem(cp.Minimize(objective), limits).solve("CLARABEL") * scale, L.value * scale

@@ -1,0 +1,135 @@
+"""Robust PCA and the truncated SVD. The unit of time is one economy SVD of the same matrix."""
+
+import itertools
+import os
+import tracemalloc
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import svds
+from threadpoolctl import threadpool_limits
+
+import shrinkage
+from benchmarks.matrices import decaying, default_weight, error, f1, planted
+from benchmarks.timing import timed
+
+
+def _warm(call):
+    call()
+    return timed(call)
+
+
+def _at_its_best(call):
+    """NumPy's and SciPy's BLAS threads can get in each other's way, so one thread is tried too."""
+    with threadpool_limits(1):
+        serial = timed(call)[0]
+    return min(serial, timed(call)[0])
+
+
+def _svd_seconds(P):
+    filled = np.nan_to_num(P)
+    return _at_its_best(lambda: np.linalg.svd(filled, full_matrices=False))
+
+
+def _race(P, options, with_peer):
+    unit = _svd_seconds(P)
+    seconds, parts = _warm(lambda: shrinkage.robust_pca(P, **options))
+    cells = [f"{seconds * 1e3:,.0f}", f"{seconds / unit:.2f}", f"{parts.certificate.gap:.0e}"]
+    if not with_peer:
+        return [*cells, "", ""], parts
+    from pyrpca import rpca_pcp_ialm
+
+    peer = _at_its_best(lambda: rpca_pcp_ialm(P, default_weight(P), verbose=False))
+    return [*cells, f"{peer / unit:.0f}", f"{peer / seconds:.0f}×"], parts
+
+
+_RACE = ["ms", "SVDs", "Gap", "pyrpca's SVDs", "Speed-up"]
+
+
+def robust_pca(names, seed):
+    """Robust PCA of planted n × n matrices of rank n/20"""
+    yield ["n", "Corrupt", "Also", "delta", *_RACE, "Rank", "Error of L"]
+    for n in (500, 1000):
+        stable = {"delta": n * 1e-3}
+        for share, flaws, options in [
+            *itertools.product((0.05, 0.1), [{}], [{"delta": 0, "tol": 1e-6}]),
+            (0.2, {}, {"delta": 0}),
+            *itertools.product((0.05, 0.1), [{"noise": 1e-3}], [stable]),
+            *itertools.product((0.05, 0.1), [{"missing": 0.2}, {"missing": 0.5}], [{"delta": 0}]),
+            (0.05, {"noise": 1e-3}, {}),
+        ]:
+            P, L, _ = planted(n, n, n // 20, share, seed, **flaws)
+            cells, parts = _race(P, options, with_peer=not flaws and share < 0.2)
+            also = " ".join(f"{flaw} {size}" for flaw, size in flaws.items())
+            problem = [str(n), f"{share:.0%}", also, str(options.get("delta", "default"))]
+            yield [*problem, *cells, str(parts.rank), f"{error(parts.low_rank, L):.0e}"]
+
+
+def video_matrix(file):
+    """The first 200 frames as columns, grey in [0, 1], averaged over squares of 4 × 4."""
+    import av
+
+    with av.open(file) as container:
+        frames = itertools.islice(container.decode(video=0), 200)
+        grey = np.array([frame.to_ndarray(format="gray") for frame in frames])
+    small = grey.reshape(len(grey), grey.shape[1] // 4, 4, -1, 4).mean(axis=(2, 4))
+    return np.ascontiguousarray(small.reshape(len(grey), -1).T / 255)
+
+
+def robust_pca_video(names, seed):
+    """Robust PCA of a video, 27,648 × 200"""
+    yield ["Arguments", *_RACE, "Rank"]
+    if "SHRINKAGE_VIDEO" not in os.environ:
+        yield ["Set SHRINKAGE_VIDEO to OpenCV's vtest.avi", *[""] * (len(_RACE) + 1)]
+        return
+    P = video_matrix(os.environ["SHRINKAGE_VIDEO"])
+    for options in ({"delta": 0, "tol": 1e-3}, {"delta": 0, "tol": 1e-4}, {}):
+        cells, parts = _race(P, options, with_peer=options.get("tol") == 1e-3)
+        arguments = ", ".join(f"{name}={value:g}" for name, value in options.items())
+        yield [arguments or "none", *cells, str(parts.rank)]
+
+
+def robust_pca_recovery(names, seed):
+    """What Robust PCA recovers, and its peak memory over the size of P"""
+    yield ["Problem", "Shape", "Exact rank", "Worst F1", "Worst error of L", "Memory"]
+    problems = [
+        *(("planted, 10% corrupt", (n, n), n // 20, 1) for n in (500, 1000, 2000)),
+        *(("decaying", shape, 10, 20) for shape in ((100, 100), (500, 500), (2000, 50))),
+    ]
+    for name, shape, rank, seeds in problems:
+        ranks, scores, errors, peaks = [], [], [], []
+        for each in range(seed, seed + seeds):
+            P, L, S = decaying(*shape, each) if seeds > 1 else planted(*shape, rank, 0.1, each)
+            shrinkage.robust_pca(P)  # Compiling is not counted.
+            tracemalloc.start()
+            parts = shrinkage.robust_pca(P)
+            low_rank = parts.low_rank
+            peaks.append(tracemalloc.get_traced_memory()[1] / P.nbytes)
+            tracemalloc.stop()
+            ranks.append(parts.rank)
+            scores.append(f1(parts.sparse, S))
+            errors.append(error(low_rank, L))
+        found = [f"{ranks.count(rank)} of {seeds}", f"{min(scores):.3f}", f"{max(errors):.0e}"]
+        yield [name, "{} × {}".format(*shape), *found, f"{max(peaks):.1f}×"]
+
+
+def truncated_svd(names, seed):
+    """The best approximation of rank 10"""
+    yield ["Matrix", "Our ms", "SciPy's svds, ms", "Full SVD, ms"]
+    random = np.random.default_rng(seed)
+    for name, P in {
+        "rank 10 and noise, 2000 × 1500": planted(2000, 1500, 10, 0, seed, noise=1e-3)[0],
+        "noise, 2000 × 1500": random.normal(size=(2000, 1500)),
+        "noise, 50,000 × 200": random.normal(size=(50_000, 200)),
+        "sparse, 50,000 × 20,000": sparse.random_array((50_000, 20_000), density=1e-3, rng=random),
+    }.items():
+        P = P.tocsr() if sparse.issparse(P) else P
+        seconds = [
+            _warm(lambda P=P: shrinkage.low_rank(P, 10))[0],
+            _at_its_best(lambda P=P: svds(P, 10)),
+        ]
+        full = "" if sparse.issparse(P) else f"{_svd_seconds(P) * 1e3:,.0f}"
+        yield [name, *(f"{each * 1e3:,.0f}" for each in seconds), full]
+
+
+SECTIONS = [robust_pca, robust_pca_video, robust_pca_recovery, truncated_svd]
