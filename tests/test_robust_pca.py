@@ -294,3 +294,8 @@ def test_identical_rows_beside_an_empty_one_converge(shape, delta):
     P[0] = 0
     parts = robust_pca(P, delta, tol=1e-8)
     assert parts.rounds < 100 and parts.rank == 1 and error(parts.low_rank, P) < 1e-8
+
+
+def test_the_noise_level_does_not_cycle():
+    P = [[-0.35203634, -0.31379686, -0.2981893, 0.01009417, -0.03704, -0.4901, -0.772617, 0.62256]]
+    assert robust_pca(P, tol=1e-6, max_iter=1000).certificate.status == "optimal"

@@ -54,7 +54,9 @@ class _Rounds:
         self._aim(storage.tails(first_cap), first_cap)
 
     def _aim(self, tails: Tails, cap: float) -> None:
-        knee, tails = self.form.settle(tails, self.storage.tails, cap, accuracy=0.05)
+        # One Newton step a round nearly always does, but it can fall into a cycle.
+        accuracy = 0.05 if self.count < 100 else 1e-6
+        knee, tails = self.form.settle(tails, self.storage.tails, cap, accuracy)
         self.pull = Pull(knee, cap)
         self.pull_norm = self.pull.damping * tails.norm()
 

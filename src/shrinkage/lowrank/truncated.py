@@ -64,18 +64,21 @@ def _leading(P: Any, rank: int) -> tuple[Factors, bool]:
         return Factors.of_matrix(P), True
     random = np.random.default_rng(0)
     basis = widened(np.empty((columns, 0)), width, random)
-    factors, converged = _iterate(P, basis, rank, most_steps=max(3, columns // (2 * width)))
+    affordable = min(max(3, columns // (2 * width)), 25)
+    factors, converged = _iterate(P, basis, rank, affordable, impatient=True)
     if converged:
         return factors, True
     by_gram = columns <= (_MOST_FOR_GRAM if dense else 300) or 8 * rank > columns
     basis = _by_gram(P, width) if by_gram else widened(_by_lanczos(P, rank, random), width, random)
-    factors, converged = _iterate(P, basis, rank, 5 if dense else _MOST_STEPS)
+    factors, converged = _iterate(P, basis, rank, 5 if dense else _MOST_STEPS, impatient=dense)
     # Both square the condition number, so they can lose the small singular values.
     return (Factors.of_matrix(P), True) if dense and not converged else (factors, converged)
 
 
-def _iterate(P: Any, basis: Floats, rank: int, most_steps: int) -> tuple[Factors, bool]:
-    """Subspace iteration, given up once its rate shows that it cannot finish in time."""
+def _iterate(
+    P: Any, basis: Floats, rank: int, most_steps: int, impatient: bool
+) -> tuple[Factors, bool]:
+    """Subspace iteration. If `impatient`, it ends once its rate shows that it cannot finish."""
     image = product(P, basis)
     for step in range(most_steps):
         left, values, right = factors = subspace_step(P, image)
@@ -85,11 +88,7 @@ def _iterate(P: Any, basis: Floats, rank: int, most_steps: int) -> tuple[Factors
         if (misses <= allowed).all():
             return factors, True
         rate = (values[-1] / values[rank - 1]) ** 2 if values[rank - 1] else 0.0
-        if (
-            step
-            and (misses * rate ** min(most_steps - step, 50) > allowed).any()
-            and most_steps < _MOST_STEPS
-        ):
+        if impatient and step and (misses * rate ** (most_steps - step) > allowed).any():
             break
     return factors, False
 
