@@ -5,8 +5,11 @@ import warnings
 
 from sklearn.exceptions import ConvergenceWarning
 
+from benchmarks import command_line, recovery, sections, subsets
 from benchmarks.problems import NAMES
-from benchmarks.sections import SECTIONS
+
+MODULES = (sections, subsets, recovery, command_line)
+SECTIONS = {section.__name__: section for module in MODULES for section in module.SECTIONS}
 
 parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
 parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))

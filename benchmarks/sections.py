@@ -18,26 +18,17 @@ import shrinkage
 from benchmarks import peers
 from benchmarks.checks import worst_gap
 from benchmarks.problems import load
-from benchmarks.timing import timed
+from benchmarks.timing import milliseconds, timed, warm
 
 # LARS takes minutes on larger problems, and is no contender there.
 _MOST_LARS_WORK = 2e10
-
-
-def _ms(seconds):
-    return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
-
-
-def _warm(call):
-    call()  # Compiling is measured in the start-up section.
-    return timed(call)
 
 
 def _race(problem, l1_ratio, contenders):
     """The cells that compare our path with the fastest peer that returns a whole one."""
     X, y, alphas = problem
     options = {"alphas": alphas, "l1_ratio": l1_ratio, "fit_intercept": False}
-    ours, path = _warm(lambda: shrinkage.lasso_path(X, y, **options))
+    ours, path = warm(lambda: shrinkage.lasso_path(X, y, **options))
     finishers = []
     for name, run in contenders.items():
         seconds, coefs = run()
@@ -48,10 +39,10 @@ def _race(problem, l1_ratio, contenders):
     seconds, name, gap = min(finishers)
     our_gap = worst_gap(X, y, alphas, path.coefs, l1_ratio)
     cells = [
-        _ms(ours),
+        milliseconds(ours),
         f"{our_gap:.0e}",
         name,
-        _ms(seconds),
+        milliseconds(seconds),
         f"{gap:.0e}",
         f"{seconds / ours:.1f}×",
     ]
@@ -77,7 +68,16 @@ def lasso(names, seed):
         if name == "tall":
             gram = timed(lambda X=X: X.T @ X)[0]
             footnotes.append(
-                [name, "", _ms(ours), "", "XᵀX alone", _ms(gram), "", f"{gram / ours:.2f}×"]
+                [
+                    name,
+                    "",
+                    milliseconds(ours),
+                    "",
+                    "XᵀX alone",
+                    milliseconds(gram),
+                    "",
+                    f"{gram / ours:.2f}×",
+                ]
             )
     yield ["**Geometric mean**", *[""] * 6, f"**{statistics.geometric_mean(ratios):.1f}×**"]
     yield from footnotes
@@ -115,7 +115,7 @@ def cross_validation(names, seed):
 def _cross_validation_row(name, problem):
     X, y, alphas = problem
     labels, options = np.arange(1, len(y) + 1) % 10, {"alphas": alphas, "fit_intercept": False}
-    ours, cv = _warm(
+    ours, cv = warm(
         lambda: shrinkage.cross_validate(shrinkage.lasso_path, X, y, folds=labels, **options)
     )
     glmnet = peers.glmnet(problem, folds=10)[0]
@@ -124,7 +124,14 @@ def _cross_validation_row(name, problem):
     ]
     sklearn = min(timed(_bound(rival.fit, X, y))[0] for rival in rivals)
     gap = f"{worst_gap(X, y, alphas, cv.path.coefs):.0e}"
-    return [name, _ms(ours), gap, _ms(glmnet), _ms(sklearn), f"{min(glmnet, sklearn) / ours:.1f}×"]
+    return [
+        name,
+        milliseconds(ours),
+        gap,
+        milliseconds(glmnet),
+        milliseconds(sklearn),
+        f"{min(glmnet, sklearn) / ours:.1f}×",
+    ]
 
 
 def single_fit(names, seed):
@@ -134,11 +141,19 @@ def single_fit(names, seed):
         X, y, alphas = load(name, seed)
         alpha, results = alphas[0] / 10, []
         for library in (shrinkage, linear_model, celer):
-            seconds, fitted = _warm(_bound(library.Lasso(alpha, fit_intercept=False).fit, X, y))
+            seconds, fitted = warm(_bound(library.Lasso(alpha, fit_intercept=False).fit, X, y))
             gap = f"{worst_gap(X, y, [alpha], [fitted.coef_]):.0e}"
             results.append((seconds, library.__name__.split(".")[0], gap))
         (ours, _, our_gap), (seconds, peer, gap) = results[0], min(results[1:])
-        yield [name, _ms(ours), our_gap, peer, _ms(seconds), gap, f"{seconds / ours:.1f}×"]
+        yield [
+            name,
+            milliseconds(ours),
+            our_gap,
+            peer,
+            milliseconds(seconds),
+            gap,
+            f"{seconds / ours:.1f}×",
+        ]
 
 
 def ridge(names, seed):
@@ -154,7 +169,7 @@ def ridge(names, seed):
     alphas = np.logspace(-2, 6, 100)
     for name, modes in (("square", ("svd", "auto")), ("wide", ("svd", "eigen"))):
         problem = load(name, seed)
-        ours, fitted = _warm(_bound(shrinkage.RidgeCV(alphas).fit, *problem[:2]))
+        ours, fitted = warm(_bound(shrinkage.RidgeCV(alphas).fit, *problem[:2]))
         rivals = [linear_model.RidgeCV(alphas, gcv_mode=mode) for mode in modes]
         seconds, rival = min(
             (timed(_bound(r.fit, *problem[:2])) for r in rivals), key=lambda r: r[0]
@@ -162,8 +177,8 @@ def ridge(names, seed):
         difference = f"{np.abs(fitted.coef_ - rival.coef_).max() / np.abs(rival.coef_).max():.0e}"
         yield [
             problem.shape,
-            _ms(ours),
-            _ms(seconds),
+            milliseconds(ours),
+            milliseconds(seconds),
             rival.gcv_mode,
             difference,
             f"{seconds / ours:.1f}×",
@@ -212,7 +227,4 @@ def start_up(names, seed):
         yield ["The first fit ever, which compiles", f"{compiling:.1f}"]
 
 
-SECTIONS = {
-    section.__name__: section
-    for section in (lasso, elastic_net, cross_validation, single_fit, ridge, memory, start_up)
-}
+SECTIONS = [lasso, elastic_net, cross_validation, single_fit, ridge, memory, start_up]

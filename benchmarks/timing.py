@@ -19,3 +19,13 @@ def timed(call):
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times), answer
+
+
+def warm(function, *arguments, **options):
+    """`timed`, after a call that may compile. Compiling is measured in the start-up section."""
+    function(*arguments, **options)
+    return timed(lambda: function(*arguments, **options))
+
+
+def milliseconds(seconds):
+    return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"

@@ -194,7 +194,7 @@ def test_sparse_input_is_never_made_dense(family):
     y = random.normal(size=300)
     family.fit(X[:, :2000], y, standardize=True)
     tracemalloc.start()
-    family.fit(X, y, standardize=True)
+    family.function(X, y, standardize=True, **family.options)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 300 * 100_000 / 2

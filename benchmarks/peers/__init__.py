@@ -29,18 +29,31 @@ def _external(command, problem, *arguments):
             X.T.tofile(folder / "values")
         subprocess.run([*command, name, *map(str, arguments)], check=True, cwd=HERE.parent.parent)
         seconds = float(np.fromfile(folder / "seconds")[0])
-        return seconds, np.fromfile(folder / "coefs").reshape(-1, X.shape[1])
+        return seconds, np.fromfile(folder / "answer")
+
+
+def _external_path(command, problem, *arguments):
+    seconds, coefs = _external(command, problem, *arguments)
+    return seconds, coefs.reshape(-1, problem.X.shape[1])
+
+
+def _r(script):
+    return [os.environ.get("RSCRIPT", "Rscript"), HERE / script]
+
+
+def selection(problem, method, size):
+    """leaps with that method, or lars for "lar". Its answer is the RSS of each step."""
+    return _external(_r("selection.R"), problem, method, size)
 
 
 def glmnet(problem, l1_ratio=1.0, folds=0):
     """With y of unit variance, glmnet's lambda and alpha are our alpha and l1_ratio."""
-    command = [os.environ.get("RSCRIPT", "Rscript"), HERE / "glmnet.R"]
-    return _external(command, problem, l1_ratio, folds)
+    return _external_path(_r("glmnet.R"), problem, l1_ratio, folds)
 
 
 def adelie(problem, l1_ratio=1.0):
     command = [os.environ["ADELIE_PYTHON"], "benchmarks/peers/run_adelie.py"]
-    return _external(command, problem, l1_ratio)
+    return _external_path(command, problem, l1_ratio)
 
 
 def lasso_path(problem):

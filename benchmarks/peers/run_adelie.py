@@ -36,4 +36,4 @@ def fit(threads):
 runs = [timed(lambda threads=threads: fit(threads)) for threads in {1, os.cpu_count()}]
 seconds, state = min(runs, key=lambda run: run[0])
 np.array(seconds).tofile("seconds")
-state.betas.toarray().tofile("coefs")
+state.betas.toarray().tofile("answer")

@@ -15,6 +15,8 @@ from shrinkage.numerics.threads import parallel_spans
 if TYPE_CHECKING:
     from shrinkage.design.precomputed import Moments
 
+_WORTH_NOT_COPYING = 2**14
+
 
 class DenseDesign(Design):
     def __init__(
@@ -76,7 +78,7 @@ class DenseDesign(Design):
     # then read X in place, which saves copying it block by block.
 
     def _can_centre_afterwards(self) -> bool:
-        large = self.entries > BLOCK_ENTRIES // 4
+        large = self.entries > _WORTH_NOT_COPYING
         return large and bool((np.abs(self.center) * self.multipliers <= self.norms).all())
 
     def correlate(self, vectors: Floats) -> Floats:

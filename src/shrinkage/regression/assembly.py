@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkage.design import Design
 from shrinkage.numerics.arrays import Floats, Indices, ratio
+from shrinkage.numerics.jit import kernel
 from shrinkage.regression.support_fits import gram_of
 from shrinkage.results import Path
 from shrinkage.results.base import Deferred
@@ -38,14 +39,34 @@ def make_path(
 
 def in_column_order(columns: Indices, coefs: Floats) -> tuple[Indices, Floats]:
     """The columns that some step uses, ascending, and their coefficients."""
-    used = np.flatnonzero(coefs.any(axis=0))
-    used = used[columns[used].argsort()]
-    return columns[used], coefs.take(used, axis=1)
+    return _used_columns(columns, np.ascontiguousarray(coefs))
+
+
+@kernel
+def _used_columns(columns: Indices, coefs: Floats) -> tuple[Indices, Floats]:
+    used, count, end = np.zeros(coefs.shape[1], np.bool_), 0, 0
+    for row in coefs:
+        for slot in range(len(row)):
+            used[slot] |= row[slot] != 0
+    for slot in range(len(used)):
+        end = max(end, columns[slot] + 1)
+    slots, chosen = np.zeros(end, np.intp), np.empty(len(used), np.intp)
+    for slot in range(len(used)):
+        slots[columns[slot]] = (slot + 1) * used[slot]
+    for column in range(end):
+        if slots[column]:
+            chosen[count], slots[count] = column, slots[column] - 1
+            count += 1
+    values = np.empty((len(coefs), count))
+    for step in range(len(coefs)):
+        for i in range(count):
+            values[step, i] = coefs[step, slots[i]]
+    return chosen[:count], values
 
 
 def unproved(status: int, objective: Floats, lower_bound: float, null: float) -> Evidence:
     """The evidence of steps that claim no optimum. Their gaps are true bounds all the same."""
-    gap, count = ratio(np.maximum(objective - lower_bound, 0), null), len(objective)
+    gap, count = np.maximum(objective - lower_bound, 0) / (null or np.inf), len(objective)
     return Evidence(
         np.full(count, status, np.int8), gap, np.zeros(count), np.full(count, UNKNOWN, np.int8)
     )

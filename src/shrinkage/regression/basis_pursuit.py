@@ -13,7 +13,8 @@ from shrinkage.numerics.arrays import Floats, ratio
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.optimality import ROUNDING
 from shrinkage.optimality.lasso import LOOSE
-from shrinkage.regression.lasso.homotopy import Goal, exact_path
+from shrinkage.regression.lasso.homotopy import exact_path
+from shrinkage.regression.lasso.tracer import Goal
 from shrinkage.results import Model, Path, knots
 from shrinkage.results.certificate import OPTIMAL, STOPPED, UNKNOWN, Evidence
 from shrinkage.results.path import warn_if_stopped

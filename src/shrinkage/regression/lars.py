@@ -9,7 +9,8 @@ from shrinkage.errors import InputError
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.regression.family import Family, path_function
 from shrinkage.regression.lasso.engine import gram_is_cheaper
-from shrinkage.regression.lasso.homotopy import Goal, exact_path
+from shrinkage.regression.lasso.homotopy import exact_path
+from shrinkage.regression.lasso.tracer import Goal
 from shrinkage.results import Path, knots
 from shrinkage.results.path import warn_if_stopped
 
@@ -34,7 +35,7 @@ def solve(
     )
     if positive and not drops:
         raise InputError('Plain LAR lets coefficients change sign. For positive, use "lasso".')
-    if goal != Goal() and not (alphas is None and budgets is None):
+    if not (alphas is None and budgets is None) and goal != Goal():
         raise InputError("alphas and budgets set the end. Omit min_alpha, max_size and max_iter.")
 
     def trace(goal: Goal) -> Path:

@@ -19,7 +19,7 @@ def gram_suits_shape(design: Design) -> bool:
 
 
 class WorkingSet:
-    """Arrays here follow `columns`, which only grows, so earlier coefficients stay in place."""
+    """Arrays here follow `columns`, which `add` extends, so earlier coefficients stay put."""
 
     def __init__(self, design: Design, factors: Floats, complete: bool) -> None:
         self.design, self.all_factors = design, factors
@@ -30,12 +30,15 @@ class WorkingSet:
             self.columns, self.norms, self.factors = design.columns, design.norms, factors
             self.correlations = design.correlations
         else:
-            self._gram, self._gram_size = np.empty((0, 0)), 0
-            self.gathered = design.gather()
-            self.outside: Flags = design.norms > 0
-            self.set_aside = np.zeros(design.n_columns, np.bool_)
-            self._adopt(self.gathered.columns)
-            self.add(np.flatnonzero(factors == 0))
+            self._gram, self.set_aside = np.empty((0, 0)), np.zeros(design.n_columns, np.bool_)
+            self.start_again(np.flatnonzero(factors == 0))
+
+    def start_again(self, columns: Indices) -> None:
+        """Hold just these columns. Whatever followed the old ones is then out of date."""
+        self.gathered, self._gram_size = self.design.gather(), 0
+        self.outside: Flags = self.design.norms > 0
+        self._adopt(self.gathered.columns)
+        self.add(columns)
 
     def __len__(self) -> int:
         return len(self.columns)

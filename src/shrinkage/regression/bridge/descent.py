@@ -105,17 +105,28 @@ def _factor(
         state.curvature[j] = bend if q < 1 else max(bend, 2 * cholesky.WEAK_PIVOT * gram[j, j])
         support[count] = j
         count += bend < _RIGID * gram[j, j]
-    for first in range(0, count, LANES):
-        batch = support[first : min(first + LANES, count)]
-        size = cholesky.append(upper, order, size, gram, state.curvature, batch, first < 0, block)
-    if size == count:
-        return size, False
-    skipped = 0
-    while skipped < size and order[skipped] == support[skipped]:
-        skipped += 1
-    j = support[skipped]
-    cholesky.append_one(upper, order, size, gram, state.curvature[j], j, state.direction)
-    return size + 1, True
+    for _ in range(2):
+        size = 0
+        for first in range(0, count, LANES):
+            batch = support[first : min(first + LANES, count)]
+            size = cholesky.append(
+                upper, order, size, gram, state.curvature, batch, first < 0, block
+            )
+        if size == count or q > 1:
+            break
+        # The Hessian is indefinite. A concave penalty lies under its tangent, so that will serve.
+        for j in support[:count]:
+            state.curvature[j] = 0.0
+    kept, plain = 0, size
+    for j in support[:count]:
+        if kept < plain and order[kept] == j:
+            kept += 1
+            continue
+        own = cholesky.append_one(upper, order, size, gram, state.curvature[j], j, state.direction)
+        size += 1
+        if not own > 1e-14:
+            return size, True
+    return size, False
 
 
 @subroutine
@@ -189,7 +200,7 @@ def _descend(
             _update(gram, state, q, j, floor)
             entered += 1
         # Once rounding is all that moves, the moves stop getting smaller.
-        fruitless = fruitless + 1 if least <= moved < 1e5 * floor and not entered else 0
+        fruitless = fruitless + 1 if least <= moved < 1e3 * floor and not entered else 0
         least = np.inf if entered else min(least, moved)
         if not entered and (moved <= floor or fruitless > _FRUITLESS_ROUNDS):
             break

@@ -1,14 +1,15 @@
 """The bridge for q < 1, which has many local minima.
 
 A column leaves zero past a threshold proportional to α^(1/(2 − q)). With that as its l1, the
-lasso's engine follows the path and checks every column. With few columns, each step is then tried
+lasso's engine follows the path and checks every column. Each step is then tried
 again from other starts, since columns that help only together never enter one by one.
 """
 
 import numpy as np
 
 from shrinkage.design import Design
-from shrinkage.numerics.arrays import Flags, Floats, geometric_grid, ratio
+from shrinkage.numerics.arrays import Floats, Indices, geometric_grid, ratio
+from shrinkage.numerics.lanes import LANES
 from shrinkage.optimality import KKT_TOLERANCE
 from shrinkage.optimality.bridge import measure, thresholds
 from shrinkage.optimality.lasso import BLURRED, Penalty
@@ -25,6 +26,7 @@ from shrinkage.regression.working_set import WorkingSet, gram_suits_shape
 from shrinkage.results.certificate import LOCAL, STOPPED, UNKNOWN
 
 _MOST_SEEDED = 100  # Columns in the largest subset that is tried as a start.
+_DETOURS, _COARSE = (0.7, 1.3), 30  # On a finer grid, the neighbours serve as detours.
 
 
 class _Steps:
@@ -56,9 +58,11 @@ def local_fits(
     l1, l2, places = with_hidden_steps(grid ** (1 / (2 - q)), 1.0, top)
     solved, measures = engine.solve(Penalty(l1, l2, limits, False)).only(places)
 
-    coefs, exhausted = solved.coefs, solved.exhausted
-    if working.complete:
-        _try_other_starts(working, descent, grid, q, factors, coefs, exhausted, max_rounds)
+    fits = _Improver(engine, descent, grid, q, factors, solved, max_rounds)
+    fits.try_other_starts()
+    if not working.complete:
+        fits.check_all_columns(Penalty(l1[places], l2[places], limits, False))
+    coefs, exhausted = fits.coefs, fits.exhausted
     gradients, loss = working.gradients_and_loss(coefs)
     if design.has_rows and (blurred := loss < BLURRED * measures.floor**2).any():
         loss[blurred] = working.exact_loss(coefs[blurred])
@@ -82,41 +86,80 @@ def _default_grid(design: Design, pulls: Floats, q: float, count: int) -> Floats
     return geometric_grid(top * (1 + 1e-9), depth * top, count) ** (2 - q)
 
 
-def _try_other_starts(
-    working: WorkingSet,
-    descent: Descent,
-    alphas: Floats,
-    q: float,
-    factors: Floats,
-    coefs: Floats,
-    exhausted: Flags,
-    max_rounds: int,
-) -> None:
-    """Improve `coefs` in place, from the neighbouring steps and from good subsets of each size."""
-    design, zeros = working.design, np.zeros(len(working))
-    forced, largest = forced_and_largest(design, np.flatnonzero(factors == 0), None, _MOST_SEEDED)
-    subsets = Exchange(Problem(design, forced, zeros, zeros)).best_subsets(largest)
-    seeds = np.zeros((len(subsets.coefs), len(working)))
-    seeds[:, subsets.columns] = subsets.coefs
-    seed_values = subsets.loss / 2 + np.outer(alphas, np.abs(seeds) ** q @ factors)
+class _Improver:
+    """`coefs` has the best found for each of `alphas`; `exhausted`, if max_iter ended it."""
 
-    def value(coef: Floats, alpha: float) -> float:
-        return float(
-            working.gradients_and_loss(coef[None])[1][0] / 2 + alpha * np.abs(coef) ** q @ factors
+    def __init__(
+        self, engine: Engine, descent: Descent, alphas: Floats, q: float, factors: Floats,
+        solved: Solved, max_rounds: int,
+    ) -> None:  # fmt: skip
+        self._engine, self._working, self._descent = engine, engine.working, descent
+        self._alphas, self._q, self._factors, self._max_rounds = alphas, q, factors, max_rounds
+        self.coefs, self.exhausted = solved.coefs, solved.exhausted
+        self._changed = np.zeros(len(alphas), np.bool_)
+
+    def try_other_starts(self) -> None:
+        self._values = np.array([self._value(step, coef) for step, coef in enumerate(self.coefs)])
+        last = len(self._alphas) - 1
+        if self._working.complete:
+            self._try_subsets()
+        for step in range(last - 1, -1, -1):
+            self._attempt(step, self.coefs[step + 1])
+        for step in range(last + 1):
+            if step and self._changed[step - 1]:
+                self._attempt(step, self.coefs[step - 1])
+            # A detour to a nearby penalty lets several columns enter or leave together.
+            for factor in _DETOURS if last < _COARSE else ():
+                self._attempt(
+                    step, self._descent.solve(factor * self._alphas[step], self.coefs[step])[0]
+                )
+
+    def _try_subsets(self) -> None:
+        """Start from least squares on the good subsets whose objective is lowest."""
+        design, factors = self._working.design, self._factors
+        forced, largest = forced_and_largest(
+            design, np.flatnonzero(factors == 0), None, _MOST_SEEDED
         )
+        zeros = np.zeros(design.n_columns)
+        subsets = Exchange(Problem(design, forced, zeros, zeros)).best_subsets(largest)
+        seeds = np.zeros((len(subsets.coefs), design.n_columns))
+        seeds[:, subsets.columns] = subsets.coefs
+        values = subsets.loss / 2 + np.outer(self._alphas, np.abs(seeds) ** self._q @ factors)
+        for step, ranks in enumerate(values.argsort()):
+            for seed in ranks[: 1 + 8 // len(values)]:
+                self._attempt(step, seeds[seed, self._working.columns])
+        self._attempt(len(values) - 1, seeds[-1, self._working.columns])
 
-    def attempt(step: int, start: Floats) -> None:
-        if not np.array_equal(start != 0, coefs[step] != 0):
-            coef, rounds = descent.solve(alphas[step], start)
-            if (
-                value(coef, alphas[step])
-                < value(coefs[step], alphas[step]) - 1e-11 * design.null_loss
-            ):
-                coefs[step], exhausted[step] = coef, rounds >= max_rounds
+    def _value(self, step: int, coef: Floats) -> float:
+        working, used = self._working, np.flatnonzero(coef)
+        some, factors = coef[used], self._factors[working.columns[used]]
+        fit = working.gram()[used][:, used] @ some / 2 - working.correlations[used]
+        return float(some @ fit + self._alphas[step] * factors @ np.abs(some) ** self._q)
 
-    for step in reversed(range(len(alphas))):
-        for seed in seed_values[step].argsort()[: 1 + 8 // len(alphas)]:
-            attempt(step, seeds[seed])
-        attempt(step, coefs[step + 1] if step + 1 < len(alphas) else seeds[-1])
-    for step in range(1, len(alphas)):
-        attempt(step, coefs[step - 1])
+    def _attempt(self, step: int, start: Floats) -> None:
+        if np.array_equal(start != 0, self.coefs[step] != 0):
+            return
+        coef, rounds = self._descent.solve(self._alphas[step], start)
+        value = self._value(step, coef)
+        if value < self._values[step] - 1e-11 * self._working.design.null_loss:
+            self.coefs[step], self._values[step], self._changed[step] = coef, value, True
+            self.exhausted[step] = rounds >= self._max_rounds
+
+    def check_all_columns(self, penalty: Penalty) -> None:
+        """Descend further wherever a column outside the working set would enter."""
+        engine, left = self._engine, np.flatnonzero(self._changed)
+        while len(left) and not self._working.complete:
+            steps, left, part = left[:LANES], left[LANES:], penalty.steps(left[:LANES])
+            solved = Solved(self.coefs[steps], np.empty(0, np.int8), steps, self.exhausted[steps])
+            screening = engine.screen(
+                part, engine.measure(part, solved).measures.floor, part.l1[-1]
+            )
+            if len(failed := steps[~screening.clear & ~solved.exhausted]):
+                engine.admit(screening, retrying=True)
+                self.coefs, left = self._working.widened(self.coefs), np.append(failed, left)
+                self._descend(left if self._working.complete else failed)
+
+    def _descend(self, steps: Indices) -> None:
+        for step in steps:
+            self.coefs[step], rounds = self._descent.solve(self._alphas[step], self.coefs[step])
+            self.exhausted[step] = rounds >= self._max_rounds

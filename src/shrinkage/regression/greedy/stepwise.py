@@ -37,12 +37,12 @@ def _require_a_full_model(design: Design) -> None:
     if columns >= rows and columns:
         raise InputError(
             f"Backward selection starts from all {columns} columns, so it needs more rows than "
-            f'that, not n_samples={rows}. Use direction="forward".'
+            f"that, not n_samples={rows}. Go forward instead."
         )
     if columns > MOST_ON_A_PATH:
         raise InputError(
             f"Backward selection takes up to {MOST_ON_A_PATH} columns, not {columns}. "
-            'Use direction="forward".'
+            "Go forward instead."
         )
 
 

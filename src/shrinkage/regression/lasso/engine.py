@@ -78,6 +78,10 @@ class Engine:
     def last_solution(self) -> Floats:
         return self._start
 
+    def gradient_of(self, columns: Indices) -> Floats:
+        """At the step last measured, while the working set is not complete."""
+        return self._gradients[columns, self._lanes_used - 1]
+
     def gradient(self) -> tuple[Floats, float]:
         """Zᵀr at the last step solved, and the length of the terms that r was summed from."""
         working = self.working

@@ -30,6 +30,9 @@ from shrinkage.results.certificate import NOT_UNIQUE, UNIQUE, UNKNOWN
 _WORK_PER_CALL = 5e8  # Entries touched before the kernel lets Python see a Ctrl-C.
 _LEAST_PIVOT = 1e-14
 _CORRECTIONS = 2
+# A Gram matrix is too blunt for terms this much longer than the response, or a pivot this weak.
+_LONGEST, _WEAKEST = 100, 1e-7
+ALPHA, LOSS, FLOOR = range(3)  # The figures of a knot: α, RSS/n and the rounding of its gradient.
 _NEVER, _NOBODY = 1e300, 2**62
 # A dependent column waits until another leaves. One that rounding makes waver waits for a move.
 _DEPENDENT, _WAVERING = 1.0, 2.0
@@ -47,6 +50,14 @@ class _State(NamedTuple):
     waiting: Floats
     norms: Floats
     factors: Floats
+
+
+@subroutine
+def _floor(state: _State, active: Indices, move: Floats, gone: float, length: float) -> float:
+    """The rounding of a gradient, that share of the way along `move`."""
+    for i, j in enumerate(active):
+        length += abs(state.coef[j] + gone * move[i]) * state.norms[j]
+    return ROUNDING * length
 
 
 @subroutine
@@ -226,14 +237,15 @@ def follow(
     upper: Floats,
     order: Indices,
     size: int,
-    alphas: Floats,
+    figures: Floats,
     coefs: Floats,
     next_signs: NDArray[np.int8],
     unique: NDArray[np.int8],
-) -> tuple[int, int, float]:
+) -> tuple[int, int, bool]:
     """Write the knots after (`alpha`, `coef`, `signs`), until `last_alpha`, tired or out of room.
 
-    Returns their number, the factor's size, and its weakest pivot. It may start as any factor.
+    Returns their number, the factor's size, and whether the Gram matrix was too blunt for them.
+    The factor may start as that of any columns.
     With a `root`, `gradient` must be right from the start. Otherwise it is computed afresh.
     """
     width = len(coef)
@@ -252,23 +264,21 @@ def follow(
             scratch[i] = coef[order[i]]
         subtract_rows(gram, order[:size], scratch, gradient)
 
-    count, work, pivots, newest, weakest = 0, 0.0, 0, -1, 1.0
-    while count < len(alphas) and alpha > last_alpha and size < len(upper):
+    count, work, pivots, newest, blunt = 0, 0.0, 0, -1, False
+    while count < len(figures) and alpha > last_alpha and size < len(upper):
         if work > _WORK_PER_CALL and count:
             break
         _aim(gram, root, upper, order, size, state, move, spare)
         work += size * (2 * size + width) + 12 * size * root.shape[1]
-        floor = final_floor = ROUNDING * length
-        for i in range(size):
-            floor += ROUNDING * abs(coef[order[i]]) * norms[order[i]]
-            final_floor += ROUNDING * abs(coef[order[i]] + move[i]) * norms[order[i]]
-        final_floor = max(floor, final_floor)
-        if len(root):
-            floor = final_floor = ROUNDING * length
+        summed = order[: 0 if len(root) else size]  # Corrections undo the rounding of these terms.
+        floor = _floor(state, summed, move, 0.0, length)
+        final_floor = max(floor, _floor(state, summed, move, 1.0, length))
 
-        verdict = _segment_uniqueness(
-            gram, upper, order, size, state, alpha, positive, final_floor, scratch
-        )
+        verdict = UNKNOWN
+        if drops:
+            verdict = _segment_uniqueness(
+                gram, upper, order, size, state, alpha, positive, final_floor, scratch
+            )
         while True:
             odds = _find_events(
                 state, order, size, move, alpha, positive, drops, size < max_rank, floor,
@@ -280,7 +290,7 @@ def follow(
             own = _try_to_append(gram, root, upper, order, size, j, scratch, spare)
             # A dependent column's overshoot is only rounding, so a faint one needs a clear pivot.
             faint = state.overshoot[j] <= LOOSE * final_floor * norms[j]
-            weakest = weakest if faint else min(weakest, own)
+            blunt |= own < _WEAKEST and not faint
             if own > (0.0 if len(root) else cholesky.WEAK_PIVOT if faint else _LEAST_PIVOT):
                 break
             state.waiting[j] = _DEPENDENT
@@ -298,12 +308,17 @@ def follow(
             signs[j], size, newest = np.sign(state.final_gradient[j]), size + 1, j
         pivots += 1
         if moved:
-            alphas[count] = alpha
+            loss = length * length
+            for i in range(size):
+                loss -= coef[order[i]] * (correlations[order[i]] + gradient[order[i]])
+            figures[count, ALPHA], figures[count, LOSS] = alpha, max(loss, 0.0)
+            figures[count, FLOOR] = _floor(state, order[:size], move, 0.0, length)
+            blunt |= figures[count, FLOOR] > _LONGEST * ROUNDING * length
             unique[count] = UNKNOWN if ties > 1 and verdict == UNIQUE else verdict
             for j in range(width):
                 coefs[count, j], next_signs[count, j] = coef[j], signs[j]
             count += 1
-    return count, size, weakest
+    return count, size, blunt
 
 
 @subroutine

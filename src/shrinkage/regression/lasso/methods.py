@@ -24,8 +24,12 @@ _PYTHON_SECONDS_A_ROUND = 1e-4
 class Methods:
     def __init__(self, working: WorkingSet, tol: float, max_rounds: int) -> None:
         self.working, self._tol, self._max_rounds = working, tol, max_rounds
-        self.active_set = ActiveSet(working, max_rounds)
-        self._row_space: RowSpace | None = RowSpace(working, max_rounds)
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop what was learnt of the working set's columns."""
+        self.active_set = ActiveSet(self.working, self._max_rounds)
+        self._row_space: RowSpace | None = RowSpace(self.working, self._max_rounds)
         self._slowness = 1.0  # Products used, over those expected.
 
     @property

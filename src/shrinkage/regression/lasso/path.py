@@ -8,14 +8,13 @@ from shrinkage import inputs
 from shrinkage.design import Design, make_design
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices
-from shrinkage.numerics.jit import kernel
 from shrinkage.numerics.lanes import LANES
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.optimality.lasso import Penalty
-from shrinkage.regression.assembly import make_path, shrunken_df
+from shrinkage.regression.assembly import in_column_order, make_path, shrunken_df
 from shrinkage.regression.family import Family, path_function
 from shrinkage.regression.lasso.engine import gram_is_cheaper, lasso_engine
-from shrinkage.regression.lasso.homotopy import Goal, exact_path
+from shrinkage.regression.lasso.homotopy import exact_path
 from shrinkage.regression.lasso.penalties import (
     default_grid,
     entry_thresholds,
@@ -24,6 +23,7 @@ from shrinkage.regression.lasso.penalties import (
 )
 from shrinkage.regression.lasso.proof import prove
 from shrinkage.regression.lasso.relaxed import relaxed
+from shrinkage.regression.lasso.tracer import Goal
 from shrinkage.regression.least_squares import in_given_order, unpenalised_step
 from shrinkage.results import Path, knots
 from shrinkage.results.path import warn_if_stopped
@@ -118,34 +118,13 @@ def _at_penalties(
         penalty, steps = penalty.steps(places), steps.only(places)
     coefs, loss, evidence = prove(methods, penalty, steps, tol)
 
-    columns, coefs = _used_columns(engine.working.columns, design.n_columns, coefs)
+    columns, coefs = in_column_order(engine.working.columns, coefs)
     df = None
     if l1_ratio < 1:
         l2, used_factors = penalty.l2, factors[columns]
         df = shrunken_df(design, columns, coefs, lambda step, on: l2[step] * used_factors[on])
     path = make_path(design, method, grid, columns, coefs, loss, evidence, deferred_df=df)
     return path, steps.solved.rounds
-
-
-@kernel
-def _used_columns(columns: Indices, n_columns: int, coefs: Floats) -> tuple[Indices, Floats]:
-    """The columns that some step uses, in order, and their coefficients."""
-    used, slots, count = np.zeros(coefs.shape[1], np.bool_), np.zeros(n_columns, np.intp), 0
-    for row in coefs:
-        for slot in range(len(row)):
-            used[slot] |= row[slot] != 0
-    for slot in range(len(used)):
-        slots[columns[slot]] = (slot + 1) * used[slot]
-    chosen = np.empty(len(used), np.intp)
-    for column in range(n_columns):
-        if slots[column]:
-            chosen[count], slots[count] = column, slots[column] - 1
-            count += 1
-    values = np.empty((len(coefs), count))
-    for step in range(len(coefs)):
-        for i in range(count):
-            values[step, i] = coefs[step, slots[i]]
-    return chosen[:count], values
 
 
 @path_function(Family(solve, gram_is_cheaper, {}))
