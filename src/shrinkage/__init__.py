@@ -45,14 +45,19 @@ if TYPE_CHECKING:
     from shrinkage.regression.ridge import ridge_path as ridge_path
     from shrinkage.regression.subsets import l0_path as l0_path
     from shrinkage.regression.subsets import subset_path as subset_path
+    from shrinkage.report.recovery_geometry import plot_constraints as plot_constraints
     from shrinkage.results import Certificate as Certificate
     from shrinkage.results import LeastSquaresModel as LeastSquaresModel
     from shrinkage.results import Model as Model
     from shrinkage.results import Path as Path
     from shrinkage.selection import CrossValidation as CrossValidation
     from shrinkage.selection import cross_validate as cross_validate
+    from shrinkage.tables.comparison import Comparison as Comparison
     from shrinkage.tables.comparison import compare as compare
+    from shrinkage.tables.fitting import TableFit as TableFit
     from shrinkage.tables.fitting import fit as fit
+    from shrinkage.tables.model import PredictionWarning as PredictionWarning
+    from shrinkage.tables.model import TableModel as TableModel
     from shrinkage.tables.saved import load as load
     from shrinkage.tables.trust import trust as trust
 

@@ -111,7 +111,7 @@ def require_finite(values: Any, what: str, names: Names = None) -> None:
         place = (values.indices[first], np.searchsorted(values.indptr, first, "right") - 1)
     else:
         place = np.unravel_index(first, values.shape)  # type: ignore[assignment]
-    where = f"row {place[0]}" if what in ("X", "y", "sample_weight") else f"position {place[0]}"
+    where = f"row {place[0]}" if what in ("X", "y", "sample_weight", "P") else f"position {place[0]}"
     if len(place) > 1:
         where += f", column {place[1] if names is None else repr(names[place[1]])}"
     kind = "NaN" if np.isnan(entries.flat[first]) else "infinity"
