@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from shrinkage.estimators.sizes import BestSubset as BestSubset
     from shrinkage.estimators.sizes import OrthogonalMatchingPursuit as OrthogonalMatchingPursuit
     from shrinkage.estimators.sizes import Stepwise as Stepwise
+    from shrinkage.lowrank import Decomposition as Decomposition
+    from shrinkage.lowrank import LowRank as LowRank
+    from shrinkage.lowrank import StagedCertificate as StagedCertificate
     from shrinkage.lowrank import low_rank as low_rank
     from shrinkage.lowrank import robust_pca as robust_pca
     from shrinkage.recovery import alpha_window as alpha_window
@@ -72,7 +75,7 @@ _EXPORTS = {
     "estimators.ridge": "LinearRegression Ridge RidgeCV",
     "estimators.robust_pca": "RobustPCA",
     "estimators.sizes": "BestSubset OrthogonalMatchingPursuit Stepwise",
-    "lowrank": "low_rank robust_pca",
+    "lowrank": "Decomposition LowRank StagedCertificate low_rank robust_pca",
     "recovery": (
         "alpha_window certify irrepresentable recovery_probability rows_needed "
         "stability_selection witness"
