@@ -9,7 +9,9 @@ import numpy as np
 from shrinkage import inputs
 from shrinkage.design.base import Design, Setup
 from shrinkage.design.dense import DenseDesign
+from shrinkage.design.factor import FactorDesign
 from shrinkage.design.precomputed import Moments, MomentsDesign
+from shrinkage.design.reduction import reduce_rows
 from shrinkage.design.sparse import SparseDesign
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices
@@ -26,7 +28,8 @@ def make_design(
     if isinstance(X, Moments):
         if y is not None or sample_weight is not None:
             raise InputError("Moments already hold y and the weights. Leave both out.")
-        return MomentsDesign(X, Setup(*flags, X.names))
+        setup = Setup(*flags, X.names)
+        return MomentsDesign(X, setup) if X.factor is None else FactorDesign(X, setup)
     X, names = inputs.matrix(X)
     rows, columns = X.shape
     if not (rows and columns):
@@ -58,6 +61,15 @@ def moments_of_rows(design: Design, rows: Indices) -> Moments:
 
 
 @serial_blas
-def moments(X: Any, y: Any, *, sample_weight: Any = None) -> Moments:
-    """Reduce rows to their `Moments`, which any fit accepts in place of X and y."""
-    return Moments.of(make_design(X, y, sample_weight=sample_weight))
+def moments(X: Any, y: Any, *, sample_weight: Any = None, factor: bool = False) -> Moments:
+    """Reduce rows to their `Moments`, which any fit accepts in place of X and y.
+
+    factor: also keep a QR factor. That takes several times longer, and makes fits on nearly
+        dependent columns as accurate as from the rows. A sum has a factor if all its terms do.
+    """
+    design = make_design(X, y, sample_weight=sample_weight)
+    if not inputs.flag(factor, "factor"):
+        return Moments.of(design)
+    [whole] = reduce_rows(design.X, design.y, design.weights, None, design.setup.names, True)
+    assert whole is not None
+    return whole

@@ -43,7 +43,8 @@ class Design(ABC):
     Z is never formed: solvers ask for products and blocks. Vectors are the columns of a matrix.
     """
 
-    has_rows = True
+    has_rows = True  # Whether products with Z keep all their digits, unlike those from moments.
+    is_reduced = False  # Whether its rows only stand in for the observations.
     n_rows: int
     n_columns: int
     entries: int  # How many numbers a pass over X reads.
@@ -88,7 +89,7 @@ class Design(ABC):
             sums, y_mean, y_remainder, fit_intercept, standardize
         )
         if unusable >= 0:
-            require_finite(self.X, "X", names)
+            self._require_finite()
             raise InputError(
                 f"Column {column_label(names, unusable)} of X is too large or too small to square. "
                 "Change its units."
@@ -98,6 +99,9 @@ class Design(ABC):
         self.norms, self.correlations = scaling[2], scaling[3]
         self.y_center = y_mean if fit_intercept else 0.0
         self.null_loss = y_variance if fit_intercept else y_variance + y_mean**2  # ‖response‖²
+
+    def _require_finite(self) -> None:
+        require_finite(self.X, "X", self.setup.names)
 
     @abstractmethod
     def _column_sums(self, centred_y: Floats) -> Floats:
@@ -244,8 +248,8 @@ class Design(ABC):
 
     def rounding(self) -> Floats:
         """For each column of Z, the length of the noise from storing, centring and factoring it."""
-        growth = 4 * math.sqrt(max(len(self.rows), self.n_columns))
-        spread = 2 * math.sqrt(max(1, self.n_columns / len(self.rows)))
+        growth = 4 * math.sqrt(max(self.n_observations, self.n_columns))
+        spread = 2 * math.sqrt(max(1, self.n_columns / self.n_observations))
         return EPS * (growth * self.norms + spread * np.abs(self.center) * self.multipliers)
 
     def rescaled(self, factors: Floats) -> Self:

@@ -1,14 +1,21 @@
 """Centred sums of squares and products, and a design that needs nothing else."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from shrinkage import inputs
 from shrinkage.design.base import Design, Setup
 from shrinkage.errors import InputError
 from shrinkage.inputs import Names
 from shrinkage.numerics.arrays import EPS, Floats, Indices, column_dots, ratio
+
+
+def triangle_of(*parts: Floats) -> Floats:
+    """R from the QR factorisation of the stacked rows."""
+    return np.asarray(np.linalg.qr(np.vstack(parts), "r"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,6 +24,7 @@ class Moments:
 
     Add two to get the moments of both sets of rows. Pass one as X, with no y, to fit from it.
     A mean is kept as a data point plus an offset, so that large means cost a merge no digits.
+    `factor`, if it was asked for, is an R with RᵀR = covariance that comes from a QR factorisation.
     """
 
     total_weight: float
@@ -25,6 +33,7 @@ class Moments:
     offset: Floats
     covariance: Floats
     names: Names = None
+    factor: Floats | None = None
 
     @classmethod
     def of(cls, design: Design) -> "Moments":
@@ -51,9 +60,12 @@ class Moments:
         covariance += mine * self.covariance
         covariance += theirs * other.covariance
         offset = self.offset + theirs * step
-        return Moments(
-            total, self.n_rows + other.n_rows, self.origin, offset, covariance, self.names
-        )
+        factor = None
+        if self.factor is not None and other.factor is not None:
+            parts = mine**0.5 * self.factor, theirs**0.5 * other.factor
+            factor = triangle_of(*parts, (mine * theirs) ** 0.5 * step)
+        rows = self.n_rows + other.n_rows
+        return Moments(total, rows, self.origin, offset, covariance, self.names, factor)
 
     def __radd__(self, other: Any) -> "Moments":
         return self if other == 0 else NotImplemented  # So that sum() works.
@@ -61,17 +73,48 @@ class Moments:
     def __repr__(self) -> str:
         return f"Moments of {self.n_rows} rows and {len(self.origin) - 1} columns"
 
+    def transformed(
+        self, matrix: Any, shift: Any = None, names: Sequence[str] | None = None
+    ) -> "Moments":
+        """The moments that X·matrix + shift would have, with the same y and weights."""
+        given, width = inputs.real_array(matrix, "matrix"), len(self.origin) - 1
+        if given.ndim != 2 or len(given) != width:
+            raise InputError(f"matrix has shape {given.shape}. Give it {width} rows.")
+        if names is not None and len(names) != given.shape[1]:
+            raise InputError(f"Give {given.shape[1]} names, one for each column of matrix.")
+        inputs.require_finite(given, "matrix")
+        mapping = np.pad(given, (0, 1))
+        mapping[-1, -1] = 1
+        origin, offset = self.origin @ mapping, self.offset @ mapping
+        if shift is not None:
+            origin[:-1] += inputs.vector(shift, "shift", given.shape[1], "new column")
+        noise = 16 * EPS * (np.sqrt(self.covariance.diagonal()) @ np.abs(mapping))
+        if self.factor is None:
+            factor, covariance = None, mapping.T @ self.covariance @ mapping
+            varies = covariance.diagonal() > noise**2 / (16 * EPS)
+        else:
+            factor = triangle_of(self.factor @ mapping)
+            covariance = factor.T @ factor
+            varies = covariance.diagonal() > noise**2
+            factor *= varies
+        # Where terms cancel to a constant, standardising would magnify what rounding left.
+        covariance = (covariance + covariance.T) / 2 * np.outer(varies, varies)
+        named = None if names is None else tuple(map(str, names))
+        return Moments(self.total_weight, self.n_rows, origin, offset, covariance, named, factor)
+
     def mean_squared_errors(
         self, columns: Indices, coefs: Floats, intercepts: Floats
-    ) -> Floats | None:
-        """The error of each row of `coefs` on these rows, or None if under ten digits survive."""
+    ) -> tuple[Floats, bool]:
+        """The error of each row of `coefs` on these rows, and whether ten digits survive."""
         used = np.append(columns, len(self.origin) - 1)
         weights = np.column_stack([-coefs, np.ones(len(coefs))])
-        covariance = self.covariance.take(used, axis=0).take(used, axis=1)
         bias = weights @ (self.origin + self.offset)[used] - intercepts
-        errors = column_dots(weights.T, covariance @ weights.T) + bias**2
+        if self.factor is not None:
+            return np.square(self.factor[:, used] @ weights.T).sum(axis=0) + bias**2, True
+        covariance = self.covariance.take(used, axis=0).take(used, axis=1)
+        errors = column_dots(weights.T, covariance @ weights.T).clip(0) + bias**2
         rounding = EPS * np.square(np.abs(weights) @ np.sqrt(covariance.diagonal()))
-        return errors if (errors >= 1e10 * rounding).all() else None
+        return errors, bool((errors >= 1e10 * rounding).all())
 
     def column_sums(self) -> Floats:
         """The input of `statistics.choose_scaling`."""
@@ -90,6 +133,7 @@ class MomentsDesign(Design):
     """Its rows are a square root of the moments: they give the same fits, to half the digits."""
 
     has_rows = False
+    is_reduced = True
 
     def __init__(self, moments: Moments, setup: Setup) -> None:
         self.setup, self.weights, self.moments = setup, None, moments
@@ -119,6 +163,9 @@ class MomentsDesign(Design):
     @property
     def response(self) -> Floats:
         return np.ascontiguousarray(self._square_root()[:, -1])
+
+    def _require_finite(self) -> None:
+        """The rows were checked when they were reduced."""
 
     def _column_sums(self, centred_y: Floats) -> Floats:
         raise InputError("Moments hold one y and no rows. Make new moments for another y.")

@@ -8,7 +8,7 @@ from shrinkage.numerics.arrays import EPS, Floats
 from shrinkage.numerics.jit import kernel
 
 # A column whose spread is below this share of its mean differs from a constant only by rounding.
-_CONSTANT = 2 * EPS
+CONSTANT = 2 * EPS
 # Outside this range of magnitudes, products of squares overflow or underflow.
 LARGEST, SMALLEST = 1e70, 1e-70
 
@@ -53,7 +53,7 @@ def choose_scaling(
         size = abs(mean) + spread
         if not (sums[2, j] < np.inf and size < LARGEST) or 0 < size < SMALLEST:
             unusable = j
-        if spread <= _CONSTANT * abs(mean):
+        if spread <= CONSTANT * abs(mean):
             spread = variance = product = 0.0
         length = spread if fit_intercept else math.sqrt(variance + mean * mean)
         multiplier = 0.0 if length == 0 else 1.0

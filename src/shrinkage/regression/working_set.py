@@ -15,7 +15,7 @@ MOST_ON_A_PATH = 6000
 
 def gram_suits_shape(design: Design) -> bool:
     """For searches whose answer can depend on the working set, and must not on X's storage."""
-    return design.n_columns <= 500 or len(design.rows) * design.n_columns**2 <= 2.5e8
+    return design.n_columns <= 500 or design.n_observations * design.n_columns**2 <= 2.5e8
 
 
 class WorkingSet:

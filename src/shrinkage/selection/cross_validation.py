@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from shrinkage import inputs
+from shrinkage.errors import InputError
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.results import Path
 from shrinkage.results.certificate import STOPPED
 from shrinkage.results.path import join, select, warn_if_stopped
 from shrinkage.selection.folds import make_folds
-from shrinkage.selection.resampling import Prepare, Resampler, bind
+from shrinkage.selection.reduced import Encode, MomentsFitter, are_fold_moments
+from shrinkage.selection.resampling import FoldFitter, Prepare, Resampler, bind, unpack
 from shrinkage.selection.result import CrossValidation
 
 # The minimum is at the edge while it is within this factor of the smallest penalty.
@@ -27,13 +29,13 @@ _MOST_EXTRA_DECADES = 12
 def cross_validate(
     path_function: Callable[..., Path],
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     folds: Any = 10,
     seed: int = 0,
     groups: Any = None,
     sample_weight: Any = None,
-    prepare: Prepare | None = None,
+    prepare: Prepare | Encode | None = None,
     n_jobs: int | None = None,
     on_fold: Callable[[], None] | None = None,
     **options: Any,
@@ -44,23 +46,35 @@ def cross_validate(
     default grid of penalties is extended downward while the least error is at its edge. A
     `time_limit` is for the whole cross-validation.
 
+    X: as for `path_function`, or a list with the `Moments` of each fold (then y is left out).
     folds: a count (shuffled by `seed`), a label for each row, a scikit-learn splitter, or pairs of
         training and test rows.
     groups: a label for each row. Rows that share one are held out together.
     prepare: takes the positions of a fold's training rows, and returns X for all rows, encoded
         with only what those rows teach. The given X then serves the fit on all rows.
+        With a list of moments it takes the training moments and the fold's position (None for the
+        fit on all rows), and returns a function that encodes moments: see `Moments.transformed`.
     n_jobs: how many folds run at once. None or −1 uses every core.
     on_fold: is called, from any thread, each time that a fold has been fitted.
     """
-    function, design, options = bind(path_function, X, y, sample_weight, options)
-    splits = make_folds(folds, design, seed, groups)
-    resampler = Resampler(function, design, splits, inputs.jobs(n_jobs), prepare, on_fold)
+    threads = inputs.jobs(n_jobs)
+    encode: Any = prepare
+    resampler: FoldFitter
+    if are_fold_moments(X):
+        call = unpack(path_function, sample_weight, options)
+        if any(each is not None for each in (y, call.sample_weight, groups)):
+            raise InputError("Moments already hold y, the weights and the folds. Leave them out.")
+        resampler, options = MomentsFitter(call, X, threads, encode, on_fold), call.options
+    else:
+        function, design, options = bind(path_function, X, y, sample_weight, options)
+        splits = make_folds(folds, design, seed, groups)
+        resampler = Resampler(function, design, splits, threads, encode, on_fold)
     result = run(resampler, options)
     warn_if_stopped(resampler.evidence, advice=resampler.advice)
     return result
 
 
-def run(resampler: Resampler, options: dict[str, Any]) -> CrossValidation:
+def run(resampler: FoldFitter, options: dict[str, Any]) -> CrossValidation:
     path = resampler.fit_whole(options)
     result = CrossValidation(path, resampler.fold_errors(path, options), resampler.fold_weights)
     counted = isinstance(inputs.penalties(options.get("alphas")), int)
@@ -89,7 +103,7 @@ def _should_extend(result: CrossValidation, null_rss: float) -> bool:
 
 
 def _one_decade_further(
-    resampler: Resampler, result: CrossValidation, options: dict[str, Any]
+    resampler: FoldFitter, result: CrossValidation, options: dict[str, Any]
 ) -> CrossValidation | None:
     """The grid goes on with its own spacing, but only as far as fits can be proved."""
     alphas = result.path.alphas

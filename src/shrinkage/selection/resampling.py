@@ -6,8 +6,9 @@ import inspect
 import itertools
 import math
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,30 +28,128 @@ _MOST_SHARED_ENTRIES = 2**27
 _WHOLE_FITS_SHARE = 0.5  # Of a time limit. Its models are the ones that users get.
 
 
-def bind(
-    function: Callable[..., Path], X: Any, y: Any, sample_weight: Any, options: dict[str, Any]
-) -> tuple[Callable[..., Path], Design, dict[str, Any]]:
-    """The bare path function, the design of all rows, and the options that are left for it."""
+class Call(NamedTuple):
+    """A bare path function, with what its design needs set apart from its other options."""
+
+    function: Callable[..., Path]
+    sample_weight: Any
+    setup: dict[str, Any]
+    options: dict[str, Any]
+
+
+def unpack(function: Callable[..., Path], sample_weight: Any, options: dict[str, Any]) -> Call:
     while isinstance(function, functools.partial) and not function.args:
         options, function = function.keywords | options, function.func
     sample_weight = options.pop("sample_weight", sample_weight)
     if not callable(function):
         raise InputError("The first argument must be a path function, such as lasso_path.")
-    if isinstance(X, Moments):
-        raise InputError("Resampling needs rows to hold out. Pass X and y, not moments.")
     setup = {}
     if function in FAMILIES:
         signature = inspect.signature(function)
-        signature.bind(X, y, **options)
+        signature.bind(None, None, **options)
         if "time_limit" in signature.parameters:
             options.setdefault("time_limit", signature.parameters["time_limit"].default)
         setup = {
             name: options.pop(name) for name in ("fit_intercept", "standardize") if name in options
         }
+    return Call(function, sample_weight, setup, options)
+
+
+def bind(
+    function: Callable[..., Path], X: Any, y: Any, sample_weight: Any, options: dict[str, Any]
+) -> tuple[Callable[..., Path], Design, dict[str, Any]]:
+    """The bare path function, the design of all rows, and the options that are left for it."""
+    function, sample_weight, setup, options = unpack(function, sample_weight, options)
+    if isinstance(X, Moments):
+        raise InputError(
+            "Resampling needs rows to hold out. Pass X and y, or to cross-validate, a list with "
+            "the moments of each fold."
+        )
     return function, make_design(X, y, sample_weight=sample_weight, **setup), options
 
 
-class Resampler:
+def training_moments(parts: list[Moments], threads: int) -> tuple[list[Moments], Moments]:
+    """For each fold the sum of the other folds' moments, and the sum of all."""
+    # Sums from each end, because subtracting a fold from the total could cancel.
+    heads, tails = parallel_map(
+        lambda run: list(itertools.accumulate(run)), [parts, parts[:0:-1]], threads
+    )
+    pairs = list(zip(heads, tails[-2::-1], strict=False))
+    middles = parallel_map(lambda pair: pair[0] + pair[1], pairs, threads)
+    return [tails[-1], *middles, heads[-2]], heads[-1]
+
+
+class FoldFitter(ABC):
+    """Fits a path on all rows and on each fold, wherever the rows are."""
+
+    design: Design
+    fold_weights: Floats
+
+    def __init__(
+        self, function: Callable[..., Path], threads: int | None, on_fold: Callable[[], None] | None
+    ) -> None:
+        self._started, self._on_fold = time.monotonic(), on_fold
+        self._function, self._family = function, FAMILIES.get(function)
+        self._threads = threads or thread_count()
+        self.evidence: list[Evidence] = []
+
+    @abstractmethod
+    def _data(self, design: Design) -> tuple[Any, Any, dict[str, Any]]:
+        """X, y and any weights, for a path function that is not built in."""
+
+    @abstractmethod
+    def _fit_and_test(self, index: int, options: dict[str, Any]) -> tuple[Path, Floats]:
+        """One fold's path, and the test error of each of its steps."""
+
+    @property
+    def advice(self) -> str | None:
+        return None if self._family is None else self._family.advice
+
+    def fit_whole(self, options: dict[str, Any]) -> Path:
+        return self._solve(self.design, options, _WHOLE_FITS_SHARE)
+
+    def _solve_fold(self, index: int, trained: Design, options: dict[str, Any]) -> Path:
+        turns_left = math.ceil((len(self.fold_weights) - index) / self._threads)
+        skipped = {} if self._family is None else self._family.fold_options
+        path = self._solve(trained, options | skipped, 1 / turns_left)
+        if self._on_fold is not None:
+            self._on_fold()
+        return path
+
+    def _solve(self, design: Design, options: dict[str, Any], share_of_time_left: float) -> Path:
+        if self._family is None:
+            return self._call(design, options)
+        if limit := inputs.seconds(options.get("time_limit", 0)):
+            left = limit - (time.monotonic() - self._started)
+            options = options | {"time_limit": max(share_of_time_left * left, 1e-9)}
+        path = self._family.solve(design, **options)
+        self.evidence.append(path.evidence)
+        return path
+
+    def _call(self, design: Design, options: dict[str, Any]) -> Path:
+        X, y, weights = self._data(design)
+        path = self._function(X, y, **options | weights)
+        if not isinstance(path, Path):
+            raise TypeError(
+                f"cross_validate needs a function that returns a Path, not {type(path)}."
+            )
+        return dataclasses.replace(path, names=design.setup.names)
+
+    def fold_errors(self, whole: Path, options: dict[str, Any]) -> Floats:
+        """The test error of each fold at each step of `whole`."""
+        if whole.alphas is None and self._family is not None:
+            options = options | {"max_size": options.get("max_size") or int(whole.sizes.max()) + 1}
+        elif whole.alphas is not None and options.get("budgets") is None:
+            options = options | {"alphas": whole.alphas}
+
+        def score(index: int) -> Floats:
+            path, errors = self._fit_and_test(index, options)
+            return errors if whole.alphas is not None else errors[_matching_steps(whole, path)]
+
+        return np.array(parallel_map(score, range(len(self.fold_weights)), self._threads))
+
+
+class Resampler(FoldFitter):
     """A built-in path function gets designs that share X. Any other gets copies of the rows."""
 
     def __init__(
@@ -62,13 +161,10 @@ class Resampler:
         prepare: Prepare | None = None,
         on_fold: Callable[[], None] | None = None,
     ) -> None:
-        self._started, self._on_fold = time.monotonic(), on_fold
-        self._function, self._family = function, FAMILIES.get(function)
+        super().__init__(function, threads, on_fold)
         self.design, self._folds, self._prepare = design, folds, prepare
-        self._threads = threads or thread_count()
         self._weights = design.row_weights
         self.fold_weights = np.array([self._weights[fold.test].sum() for fold in folds])
-        self.evidence: list[Evidence] = []
         self._moments: list[tuple[Moments, Moments]] = []  # Of training and test rows, by fold.
         if self._can_share_moments():
             self._share_moments()
@@ -89,23 +185,9 @@ class Resampler:
         design = self.design
         tests = [fold.test[design.shares[fold.test] > 0] for fold in self._folds]
         parts = parallel_map(functools.partial(moments_of_rows, design), tests, self._threads)
-        # Sums from each end, because subtracting a fold from the total could cancel.
-        heads, tails = parallel_map(
-            lambda run: list(itertools.accumulate(run)), [parts, parts[:0:-1]], self._threads
-        )
-        pairs = list(zip(heads, tails[-2::-1], strict=False))
-        middles = parallel_map(lambda pair: pair[0] + pair[1], pairs, self._threads)
-        self._moments = list(zip([tails[-1], *middles, heads[-2]], parts, strict=True))
-        self.design = reweighted(design, design.weights, design.setup, heads[-1])
-
-    @property
-    def advice(self) -> str | None:
-        return None if self._family is None else self._family.advice
-
-    def fit_whole(self, options: dict[str, Any]) -> Path:
-        if self._family is None:
-            return self._call_with_rows(self.design, self.design.weights, options)
-        return self._solve(self.design, options, _WHOLE_FITS_SHARE)
+        training, whole = training_moments(parts, self._threads)
+        self._moments = list(zip(training, parts, strict=True))
+        self.design = reweighted(design, design.weights, design.setup, whole)
 
     def fit_fold(self, index: int, options: dict[str, Any]) -> Path:
         """The path on one fold's training rows."""
@@ -116,57 +198,25 @@ class Resampler:
         if self._prepare is not None:
             X = self._prepare(np.flatnonzero(weights))
             design = make_design(X, design.y, *design.setup[:2], design.weights)
-        if self._family is None:
-            path = self._call_with_rows(design, weights, options)
-        else:
-            moments = self._moments[index][0] if self._moments else None
-            trained = reweighted(design, weights, design.setup, moments)
-            turns_left = math.ceil((len(self._folds) - index) / self._threads)
-            path = self._solve(trained, options | self._family.fold_options, 1 / turns_left)
-        if self._on_fold is not None:
-            self._on_fold()
-        return design, path
+        moments = self._moments[index][0] if self._moments else None
+        trained = reweighted(design, weights, design.setup, moments)
+        return design, self._solve_fold(index, trained, options)
 
-    def _solve(self, design: Design, options: dict[str, Any], share_of_time_left: float) -> Path:
-        assert self._family is not None
-        if limit := inputs.seconds(options.get("time_limit", 0)):
-            left = limit - (time.monotonic() - self._started)
-            options = options | {"time_limit": max(share_of_time_left * left, 1e-9)}
-        path = self._family.solve(design, **options)
-        self.evidence.append(path.evidence)
-        return path
-
-    def fold_errors(self, whole: Path, options: dict[str, Any]) -> Floats:
-        """The test error of each fold at each step of `whole`."""
-        if whole.alphas is None and self._family is not None:
-            options = options | {"max_size": options.get("max_size") or int(whole.sizes.max()) + 1}
-        elif whole.alphas is not None and options.get("budgets") is None:
-            options = options | {"alphas": whole.alphas}
-        score = functools.partial(self._score, whole, options)
-        return np.array(parallel_map(score, range(len(self._folds)), self._threads))
-
-    def _score(self, whole: Path, options: dict[str, Any], index: int) -> Floats:
+    def _fit_and_test(self, index: int, options: dict[str, Any]) -> tuple[Path, Floats]:
         design, path = self._fit_fold(index, options)
-        errors = None
         if self._moments:
             tested = self._moments[index][1]
-            errors = tested.mean_squared_errors(path.columns, path.values, path.intercepts)
-        if errors is None:
-            errors = _test_errors(design, path, self._folds[index].test)
-        return errors if whole.alphas is not None else errors[_matching_steps(whole, path)]
+            errors, sharp = tested.mean_squared_errors(path.columns, path.values, path.intercepts)
+            if sharp:
+                return path, errors
+        return path, _test_errors(design, path, self._folds[index].test)
 
-    def _call_with_rows(
-        self, design: Design, weights: Floats | None, options: dict[str, Any]
-    ) -> Path:
-        rows = slice(None) if weights is None else np.flatnonzero(weights)
-        if weights is not None and (weights[rows] != 1).any():
-            options = options | {"sample_weight": weights[rows]}
-        path = self._function(design.X[rows], design.y[rows], **options)
-        if not isinstance(path, Path):
-            raise TypeError(
-                f"cross_validate needs a function that returns a Path, not {type(path)}."
-            )
-        return dataclasses.replace(path, names=design.setup.names)
+    def _data(self, design: Design) -> tuple[Any, Any, dict[str, Any]]:
+        if design.weights is None:
+            return design.X, design.y, {}
+        rows, weights = design.rows, design.weights[design.rows]
+        given = {"sample_weight": weights} if (weights != 1).any() else {}
+        return design.X[rows], design.y[rows], given
 
 
 def _matching_steps(whole: Path, path: Path) -> Indices:

@@ -131,7 +131,7 @@ class Engine:
 
     def _is_saturated(self) -> bool:
         """Whether so many columns are active that further steps are both slow and overfitted."""
-        many = max(_MANY_ACTIVE, len(self.working.design.rows) / 2)
+        many = max(_MANY_ACTIVE, self.working.design.n_observations / 2)
         return bool(np.count_nonzero(self._start) > many)
 
     def admit(self, screening: Screening, retrying: bool = False) -> None:
