@@ -11,6 +11,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+import array_api_strict
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -32,6 +33,7 @@ from shrinkage import (
     stepwise_path,
     subset_path,
 )
+from shrinkage.numerics.devices import to_host
 
 
 class Family(NamedTuple):
@@ -122,6 +124,7 @@ KINDS = {
     "untidy csc": unsorted_with_duplicates,
     "pandas": lambda X, _: pd.DataFrame(X).astype({0: "Int64", 1: "float32"}),
     "polars": lambda X, _: pl.DataFrame(X, orient="row"),
+    "device": lambda X, _: array_api_strict.asarray(X, device=array_api_strict.Device("device1")),
 }
 STORAGES = {"C": np.ascontiguousarray, "F": np.asfortranarray, "sparse": sparse.csr_array}
 
@@ -142,7 +145,7 @@ def stored(request):
 
 
 def snapshot(X):
-    return X.toarray() if sparse.issparse(X) else np.array(X, float)
+    return X.toarray() if sparse.issparse(X) else np.array(to_host(X), float)
 
 
 def coefs(models):

@@ -10,6 +10,7 @@ import numpy as np
 
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices
+from shrinkage.numerics.devices import to_host
 
 Names = tuple[str, ...] | None
 
@@ -32,6 +33,7 @@ def require_unmasked(values: Any, what: str) -> None:
 def real_array(values: Any, what: str) -> Floats:
     if type(values) is np.ndarray and values.dtype == np.float64:
         return values
+    values = to_host(values)
     if is_sparse(values):
         raise InputError(f"{what} is sparse. Pass it as a dense array.")
     require_unmasked(values, what)

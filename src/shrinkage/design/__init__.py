@@ -9,12 +9,14 @@ import numpy as np
 from shrinkage import inputs
 from shrinkage.design.base import Design, Setup
 from shrinkage.design.dense import DenseDesign
+from shrinkage.design.device import DeviceDesign, device_matrix
 from shrinkage.design.factor import FactorDesign
 from shrinkage.design.precomputed import Moments, MomentsDesign
 from shrinkage.design.reduction import reduce_rows
 from shrinkage.design.sparse import SparseDesign
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices
+from shrinkage.numerics.devices import is_on_device, to_host
 from shrinkage.numerics.threads import serial_blas
 
 __all__ = ["Design", "Moments", "Setup", "make_design", "moments", "moments_of_rows", "reweighted"]
@@ -30,15 +32,20 @@ def make_design(
             raise InputError("Moments already hold y and the weights. Leave both out.")
         setup = Setup(*flags, X.names)
         return MomentsDesign(X, setup) if X.factor is None else FactorDesign(X, setup)
-    X, names = inputs.matrix(X)
+    X, names = (device_matrix(X, "X"), None) if is_on_device(X) else inputs.matrix(X)
     rows, columns = X.shape
     if not (rows and columns):
         raise InputError(f"X has shape {X.shape}. A fit needs at least one row and one column.")
     if y is None:
         raise InputError("y is missing. Give one value for each row of X.")
     y = inputs.vector(y, "y", rows, "row")
-    kind = DenseDesign if isinstance(X, np.ndarray) else SparseDesign
-    return kind(X, y, inputs.sample_weights(sample_weight, rows), Setup(*flags, names))
+    return _kind_for(X)(X, y, inputs.sample_weights(sample_weight, rows), Setup(*flags, names))
+
+
+def _kind_for(X: Any) -> Any:
+    if isinstance(X, np.ndarray):
+        return DenseDesign
+    return SparseDesign if inputs.is_sparse(X) else DeviceDesign
 
 
 def reweighted(
@@ -70,6 +77,7 @@ def moments(X: Any, y: Any, *, sample_weight: Any = None, factor: bool = False) 
     design = make_design(X, y, sample_weight=sample_weight)
     if not inputs.flag(factor, "factor"):
         return Moments.of(design)
-    [whole] = reduce_rows(design.X, design.y, design.weights, None, design.setup.names, True)
+    rows = to_host(design.X)
+    [whole] = reduce_rows(rows, design.y, design.weights, None, design.setup.names, True)
     assert whole is not None
     return whole

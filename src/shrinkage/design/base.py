@@ -89,7 +89,7 @@ class Design(ABC):
             sums, y_mean, y_remainder, fit_intercept, standardize
         )
         if unusable >= 0:
-            self._require_finite()
+            self.require_finite()
             raise InputError(
                 f"Column {column_label(names, unusable)} of X is too large or too small to square. "
                 "Change its units."
@@ -100,7 +100,7 @@ class Design(ABC):
         self.y_center = y_mean if fit_intercept else 0.0
         self.null_loss = y_variance if fit_intercept else y_variance + y_mean**2  # ‖response‖²
 
-    def _require_finite(self) -> None:
+    def require_finite(self) -> None:
         require_finite(self.X, "X", self.setup.names)
 
     @abstractmethod

@@ -164,7 +164,7 @@ class MomentsDesign(Design):
     def response(self) -> Floats:
         return np.ascontiguousarray(self._square_root()[:, -1])
 
-    def _require_finite(self) -> None:
+    def require_finite(self) -> None:
         """The rows were checked when they were reduced."""
 
     def _column_sums(self, centred_y: Floats) -> Floats:

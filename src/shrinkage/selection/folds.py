@@ -8,6 +8,9 @@ from shrinkage import inputs
 from shrinkage.design import Design
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices
+from shrinkage.numerics.devices import to_host
+
+_RUN = 2**16
 
 
 class Fold(NamedTuple):
@@ -26,6 +29,7 @@ class Fold(NamedTuple):
 
 def make_folds(folds: Any, design: Design, seed: Any, groups: Any) -> list[Fold]:
     """Folds that each test some row with weight."""
+    folds, groups = to_host(folds), to_host(groups)
     if hasattr(folds, "split") and not isinstance(folds, str):
         made = _from_pairs(folds.split(design.X, design.y, groups), design.n_rows)
     elif inputs.is_count(folds):
@@ -76,6 +80,16 @@ def _from_labels(labels: Any, n_rows: int) -> list[Fold]:
     return [Fold(None, test) for test in tests]
 
 
+def deal(n_units: int, count: int, seed: int, start: int, stop: int) -> Indices:
+    """The folds of units `start` to `stop`. Runs are shuffled apart, so memory stays flat."""
+    first = start // _RUN * _RUN
+    runs = [np.empty(0, np.intp)]
+    for top in range(first, stop, _RUN):
+        random = np.random.default_rng([seed, top] if top else seed)
+        runs.append(top + random.permutation(min(_RUN, n_units - top)))
+    return np.concatenate(runs)[start - first : stop - first] % count
+
+
 def _shuffled(count: int, design: Design, seed: Any, groups: Any) -> list[Fold]:
     """Rows, or whole groups, are dealt out at random. Those with no weight do not count."""
     units = np.arange(design.n_rows) if groups is None else _codes(groups, "groups", design.n_rows)
@@ -86,8 +100,7 @@ def _shuffled(count: int, design: Design, seed: Any, groups: Any) -> list[Fold]:
             f"{count} folds need at least {count} {kind}, not {len(dealt)}. Use fewer."
         )
     labels = np.zeros(units.max() + 1, np.intp)
-    random = np.random.default_rng(inputs.count(seed, "seed", least=0))
-    labels[dealt] = random.permutation(len(dealt)) % count
+    labels[dealt] = deal(len(dealt), count, inputs.count(seed, "seed", least=0), 0, len(dealt))
     labels = labels[units]
     return [Fold(None, np.flatnonzero(labels == label)) for label in range(count)]
 

@@ -16,6 +16,7 @@ from shrinkage import inputs
 from shrinkage.design import Design, Moments, make_design, moments_of_rows, reweighted
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices, ratio, spans
+from shrinkage.numerics.devices import beside
 from shrinkage.numerics.threads import parallel_map, thread_count
 from shrinkage.regression.family import FAMILIES
 from shrinkage.results import Path
@@ -216,7 +217,7 @@ class Resampler(FoldFitter):
             return design.X, design.y, {}
         rows, weights = design.rows, design.weights[design.rows]
         given = {"sample_weight": weights} if (weights != 1).any() else {}
-        return design.X[rows], design.y[rows], given
+        return design.X[beside(design.X, rows), ...], design.y[rows], given
 
 
 def _matching_steps(whole: Path, path: Path) -> Indices:
