@@ -84,6 +84,13 @@ def test_small_sizes_are_proved_although_large_ones_cannot_be(monkeypatch, ticki
     assert statuses(path)[:4] == ["optimal"] * 4 and statuses(path)[10] == "stopped"
 
 
+def test_many_repeated_columns_leave_the_bounds_finite(ticking):
+    X = np.random.default_rng(0).integers(0, 2, (60, 25)).repeat(20, axis=1)
+    with pytest.warns(ConvergenceWarning):
+        path = subset_path(X, regression(0, 60, 1)[1], time_limit=30)
+    assert path.sizes[-1] == 25 and path.gaps[-1] == 0 and (path.gaps < 1).all()
+
+
 def test_tied_subsets_go_to_the_lowest_columns():
     X = np.vstack([np.eye(5), -np.eye(5)])
     path = subset_path(X, X.sum(axis=1))
@@ -128,7 +135,7 @@ def test_l0_equals_brute_force(monkeypatch, poor_start, seed):
     ridge = random.choice([0, 0, 1e-3, 0.1, 1])
     if ridge and seed % 2:  # By the perspective relaxation, on a working set for half of these.
         monkeypatch.setattr(priced, "_ALWAYS_BY_TREE", 0)
-        monkeypatch.setattr(priced, "MOST_COLUMNS", 0)
+        monkeypatch.setattr(priced, "is_searchable", lambda _: False)
         monkeypatch.setattr(exchange, "gram_suits_shape", lambda _: seed % 4 == 1)
     path = l0_path(X, y, alphas=6, ridge=ridge, penalty_factor=factors, standardize=True)
     assert_allclose(*l0_objectives(X, y, path, ridge, factors), rtol=1e-7, atol=2e-9)

@@ -15,6 +15,8 @@ from shrinkage.numerics.lanes import LANES, add_product, load, splat, store
 # A column counts as dependent when less than this share of its squared length is its own.
 WEAK_PIVOT = 1e-10
 _SMALLEST_PIVOT = 1e-15
+# Unsigned indices spare each access the check for a negative one.
+_ZERO, _ONE, _TWO, _THREE, _FOUR = np.arange(5, dtype=np.uintp)
 
 
 @subroutine
@@ -128,46 +130,54 @@ def remove(upper: Floats, order: Indices, size: int, position: int, carry: Float
             rest[j] = cosine * carried - sine * kept
 
 
+# In both solves four rows at a time share each pass over the vector. Multiplying by a reciprocal
+# keeps the slow divisions out of the chain of dependent operations.
+
+
 @large_subroutine
 def solve_down(upper: Floats, size: int, vector: Floats) -> None:
     """Overwrite `vector` with U⁻ᵀ·vector. Leading zeros cost nothing."""
-    blocked = size - size % 4  # Four rows at a time share each pass over the vector.
-    for first in range(0, size, 4):
-        stop = min(first + 4, size)
-        for i in range(first, stop):
-            vector[i] /= upper[i, i]
-            for below in range(i + 1, stop):
-                vector[below] -= vector[i] * upper[i, below]
-        if first == blocked:
-            break
-        a, b, c, d = vector[first], vector[first + 1], vector[first + 2], vector[first + 3]
+    blocked = np.uintp(size - size % 4)
+    for i in range(_ZERO, blocked, _FOUR):
+        k, m, n = i + _ONE, i + _TWO, i + _THREE
+        a = vector[i] * (1 / upper[i, i])
+        b = (vector[k] - a * upper[i, k]) * (1 / upper[k, k])
+        c = (vector[m] - a * upper[i, m] - b * upper[k, m]) * (1 / upper[m, m])
+        d = (vector[n] - a * upper[i, n] - b * upper[k, n] - c * upper[m, n]) * (1 / upper[n, n])
+        vector[i], vector[k], vector[m], vector[n] = a, b, c, d
         if a != 0 or b != 0 or c != 0 or d != 0:
-            for j in range(np.uintp(stop), np.uintp(size)):
-                part = a * upper[first, j] + b * upper[first + 1, j]
-                vector[j] -= part + c * upper[first + 2, j] + d * upper[first + 3, j]
+            for j in range(i + _FOUR, np.uintp(size)):
+                vector[j] -= a * upper[i, j] + b * upper[k, j] + c * upper[m, j] + d * upper[n, j]
+    for i in range(blocked, np.uintp(size)):
+        vector[i] *= 1 / upper[i, i]
+        for j in range(i + _ONE, np.uintp(size)):
+            vector[j] -= vector[i] * upper[i, j]
 
 
 @large_subroutine
 def solve_up(upper: Floats, size: int, vector: Floats) -> None:
     """Overwrite `vector` with U⁻¹·vector."""
-    blocked = size - size % 4
-    for first in range(blocked, -1, -4):
-        stop = min(first + 4, size)
-        if first < blocked:
-            a = b = c = d = 0.0
-            for j in range(np.uintp(stop), np.uintp(size)):
-                a += upper[first, j] * vector[j]
-                b += upper[first + 1, j] * vector[j]
-                c += upper[first + 2, j] * vector[j]
-                d += upper[first + 3, j] * vector[j]
-            vector[first] -= a
-            vector[first + 1] -= b
-            vector[first + 2] -= c
-            vector[first + 3] -= d
-        for i in range(stop - 1, first - 1, -1):
-            for after in range(i + 1, stop):
-                vector[i] -= upper[i, after] * vector[after]
-            vector[i] /= upper[i, i]
+    for first in range(size - 4, -1, -4):
+        i = np.uintp(first)
+        k, m, n = i + _ONE, i + _TWO, i + _THREE
+        a = b = c = d = 0.0
+        for j in range(i + _FOUR, np.uintp(size)):
+            a += upper[i, j] * vector[j]
+            b += upper[k, j] * vector[j]
+            c += upper[m, j] * vector[j]
+            d += upper[n, j] * vector[j]
+        d = (vector[n] - d) * (1 / upper[n, n])
+        c = (vector[m] - c - d * upper[m, n]) * (1 / upper[m, m])
+        b = (vector[k] - b - d * upper[k, n] - c * upper[k, m]) * (1 / upper[k, k])
+        a = (vector[i] - a - d * upper[i, n] - c * upper[i, m] - b * upper[i, k]) * (
+            1 / upper[i, i]
+        )
+        vector[i], vector[k], vector[m], vector[n] = a, b, c, d
+    for row in range(size % 4 - 1, -1, -1):
+        rest = vector[row]
+        for j in range(np.uintp(row + 1), np.uintp(size)):
+            rest -= upper[row, j] * vector[j]
+        vector[row] = rest * (1 / upper[row, row])
 
 
 @subroutine

@@ -81,7 +81,7 @@ def _remove_dependent(
     """Check some columns from `position` on. Returns the new size and the next position."""
     scratch = np.empty(size)
     for i in range(size):  # A rotation needs something to turn.
-        upper[i, i] = upper[i, i] or 1e-150
+        upper[i, i] = upper[i, i] if abs(upper[i, i]) > 1e-140 else 1e-140
     for _ in range(1 + int(1e8 / size**2)):
         if position == size - 1:
             break

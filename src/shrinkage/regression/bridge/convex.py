@@ -45,7 +45,7 @@ def convex_fits(
     if factored or not design.has_rows:
         descent = Descent(WorkingSet(rest, factors, True), q, factors, factors, max_rounds)
         for step, alpha in enumerate(alphas):
-            coefs[step], rounds[step] = descent.solve(alpha, coefs[max(step - 1, 0)])
+            coefs[step], rounds[step], _ = descent.solve(alpha, coefs[max(step - 1, 0)])
     elif len(live) and rest.null_loss:
         coefs[:, live], rounds = dual_newton(rest, alphas, q, factors[live], max_rounds)
     coefs, rounds = coefs[-len(grid) :], rounds[-len(grid) :]

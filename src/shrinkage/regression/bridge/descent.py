@@ -38,45 +38,64 @@ class _State(NamedTuple):
     trial: Floats
 
 
+class Descended(NamedTuple):
+    coef: Floats
+    rounds: int
+    exhausted: bool  # Whether max_iter ended it.
+
+
 class Descent:
     """`factors` are the penalty factors of all columns, and `limits` their thresholds at α = 1."""
 
     def __init__(
         self, working: WorkingSet, q: float, factors: Floats, limits: Floats, max_rounds: int
     ) -> None:
-        self._working, self._q, self._max_rounds = working, q, max_rounds
-        self._factors, self._limits = factors, limits
+        self._working, self.q, self._max_rounds = working, q, max_rounds
+        self.factors, self._limits = factors, limits
         self._upper = np.empty((0, 0))
 
-    def solve(self, alpha: float, start: Floats) -> tuple[Floats, int]:
-        """The coefficients that descent reaches, and the rounds that it took."""
-        working, q = self._working, self._q
+    def solve(self, alpha: float, start: Floats) -> Descended:
+        working, q = self._working, self.q
         coef, rounds, room = working.widened(start).copy(), 0, 1
-        weights = alpha * self._factors[working.columns]
+        weights = alpha * self.factors[working.columns]
         limits = self._limits[working.columns] * (alpha ** (1 / (2 - q)) if q < 1 else 0.0)
         while room:
             stop_if_cancelled()
-            self._upper = with_room(self._upper, 0, room, len(self._factors) + 1, axes=2)
+            self._upper = with_room(self._upper, 0, room, len(self.factors) + 1, axes=2)
             rounds, room = _descend(
                 working.gram(), working.correlations, math.sqrt(working.design.null_loss),
                 working.norms, working.columns, weights, limits, q, coef, self._upper, rounds,
                 self._max_rounds,
             )  # fmt: skip
-        return coef, rounds
+        return Descended(coef, rounds, rounds >= self._max_rounds)
 
 
 @large_subroutine
-def _update(gram: Floats, state: _State, q: float, j: int, floor: float) -> float:
-    """Give one coordinate its global optimum. Returns how far that moved the fit."""
+def _update(gram: Floats, state: _State, q: float, j: int, floor: float, only: Indices) -> float:
+    """Give one coordinate its global optimum. Returns how far that moved the fit.
+
+    The gradient is updated for `only` these columns, or for all if there are none.
+    """
     square, old, new = gram[j, j], state.coef[j], 0.0
     pull = state.gradient[j] + square * old
     # At its threshold a column is as good in as out, and stays as it is.
     if abs(pull) > state.limits[j] + (-floor if old else floor) * state.norms[j] * (q < 1):
         new = shrunken(pull / square, state.weights[j] / square, q)
     state.coef[j] = new
-    for k in range(np.uintp(len(state.coef) * (new != old))):
+    for k in range(np.uintp(len(state.coef) * (new != old and not len(only)))):
+        state.gradient[k] -= (new - old) * gram[j, k]
+    for k in only:
         state.gradient[k] -= (new - old) * gram[j, k]
     return abs(new - old) * state.norms[j]
+
+
+@subroutine
+def _find_support(coef: Floats, support: Indices) -> int:
+    size = 0
+    for j in range(len(coef)):
+        support[size] = j
+        size += coef[j] != 0
+    return size
 
 
 @subroutine
@@ -175,29 +194,26 @@ def _descend(
     rows, lists = np.empty((5, width)), np.empty((2, width + 1), np.intp)
     state = _State(coef, rows[0], weights, limits, norms, rows[1], rows[2], rows[3], rows[4])
     support, order, block = lists[0], lists[1], np.empty((len(upper) + 2 * LANES, LANES))
-    least, fruitless, since_newton = np.inf, 0, 0.0
+    least, fruitless = np.inf, 0
     while rounds < max_rounds:
-        size, terms = 0, length
+        size, terms = _find_support(coef, support), length
         for j in range(width):
-            state.gradient[j], support[size], state.move[min(size, width - 1)] = (
-                correlations[j],
-                j,
-                coef[j],
-            )
-            size, terms = size + (coef[j] != 0), terms + abs(coef[j]) * norms[j]
+            state.gradient[j] = correlations[j]
+        for i, j in enumerate(support[:size]):
+            state.move[i], terms = coef[j], terms + abs(coef[j]) * norms[j]
         if size >= len(upper) or work > _WORK_PER_CALL:
             return rounds, size + 1
         subtract_rows(gram, support[:size], state.move, state.gradient)
         floor, moved, entered, rounds = ROUNDING * terms, 0.0, 0, rounds + 1
         for j in range(width):
             if coef[j] != 0 or (q > 1 and norms[j] > 0):
-                moved = max(moved, _update(gram, state, q, j, floor))
+                moved = max(moved, _update(gram, state, q, j, floor, order[:0]))
         # Few enter at once, and only when the others have nearly settled, or too many would.
         while q < 1 and entered <= size // 8:
             j = _worst_idle(state, labels, floor)
             if j < 0 or moved > max((abs(state.gradient[j]) - limits[j]) / norms[j], floor):
                 break
-            _update(gram, state, q, j, floor)
+            _update(gram, state, q, j, floor, order[:0])
             entered += 1
         # Once rounding is all that moves, the moves stop getting smaller.
         fruitless = fruitless + 1 if least <= moved < 1e3 * floor and not entered else 0
@@ -205,14 +221,24 @@ def _descend(
         if not entered and (moved <= floor or fruitless > _FRUITLESS_ROUNDS):
             break
 
-        size = 0
-        for j in range(width):
-            support[size] = j
-            size += coef[j] != 0
-        sweeps, factoring = 2 * size * (width + 1000), size**3 / 6
-        work, since_newton = work + sweeps, since_newton + sweeps
-        if since_newton >= factoring / 4 and 0 < size < len(upper):
-            size, unbounded = _factor(gram, state, q, upper, order, support[:size], block)
-            _newton_step(gram, state, q, upper, order[:size], unbounded, floor * length)
-            work, since_newton = work + factoring, 0.0
+        size = _find_support(coef, support)
+        # Sweeps of the support alone may first spend half of what a Newton step would.
+        sweep, factoring, enough = (
+            size * (3 * size + 1000),
+            size**3 / 6,
+            max(floor, 1e-3 * moved * (entered > 0)),
+        )
+        work += 2 * size * (width + 1000)
+        for _ in range(int(factoring / (2 * sweep + 1)) * (factoring > 8 * sweep)):
+            moved, work = 0.0, work + sweep
+            for j in support[:size]:
+                moved = max(moved, _update(gram, state, q, j, floor, support[:size]))
+            if moved <= enough:
+                break
+        else:
+            size = _find_support(coef, support)
+            if 0 < size < len(upper):
+                size, unbounded = _factor(gram, state, q, upper, order, support[:size], block)
+                _newton_step(gram, state, q, upper, order[:size], unbounded, floor * length)
+                work += factoring
     return rounds, 0

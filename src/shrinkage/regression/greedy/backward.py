@@ -77,7 +77,7 @@ def _drop(
         _inverse_column(upper, size, position, column)
         for i in range(size):
             diagonal[0, order[i]] -= column[i] * column[i] / column[position]
-        upper[size, size] = upper[size, size] or 1e-150
+        upper[size, size] = max(abs(upper[size, size]), 1e-140)
         cholesky.remove(upper, order, size + 1, position, column)
         for i in range(size - 1):
             if diagonal[0, order[i]] < _CANCELLED * diagonal[1, order[i]]:

@@ -182,9 +182,12 @@ def _dot(left: Floats, right: Floats) -> float:
 @subroutine
 def _aim(
     gram: Floats, root: Floats, upper: Floats, order: Indices, size: int, state: _State,
-    move: Floats, spare: Floats,
+    move: Floats, spare: Floats, appended: bool,
 ) -> None:  # fmt: skip
-    """Find the move to the active columns' least-squares fit, and the gradient there."""
+    """Find the move to the active columns' least-squares fit, and the gradient there.
+
+    Without a root, spare[0] keeps U⁻ᵀ·gradient. If a column was `appended`, only its entry is new.
+    """
     if len(root):
         _regress(root, upper, order, size, len(root) - 1, move, spare)
         for i in range(size):
@@ -192,9 +195,19 @@ def _aim(
         for j in range(len(state.coef)):
             state.final_gradient[j] = _dot(root[j], spare[0])
         return
+    lowered = spare[0]
+    if appended:
+        rest = state.gradient[order[size - 1]]
+        for i in range(size - 1):
+            rest -= upper[i, size - 1] * lowered[i]
+        lowered[size - 1] = rest / upper[size - 1, size - 1]
+    else:
+        for i in range(size):
+            lowered[i] = state.gradient[order[i]]
+        cholesky.solve_down(upper, size, lowered)
     for i in range(size):
-        move[i] = state.gradient[order[i]]
-    cholesky.solve(upper, size, move)
+        move[i] = lowered[i]
+    cholesky.solve_up(upper, size, move)
     for j in range(len(state.coef)):
         state.final_gradient[j] = state.gradient[j]
     subtract_rows(gram, order[:size], move, state.final_gradient)
@@ -268,7 +281,7 @@ def follow(
     while count < len(figures) and alpha > last_alpha and size < len(upper):
         if work > _WORK_PER_CALL and count:
             break
-        _aim(gram, root, upper, order, size, state, move, spare)
+        _aim(gram, root, upper, order, size, state, move, spare, newest >= 0)
         work += size * (2 * size + width) + 12 * size * root.shape[1]
         summed = order[: 0 if len(root) else size]  # Corrections undo the rounding of these terms.
         floor = _floor(state, summed, move, 0.0, length)
@@ -297,8 +310,10 @@ def follow(
 
         moved = odds > 0
         if moved:
-            alpha *= _move(state, order, size, move, odds, final_floor if not ties else floor)
-            pivots = 0
+            left = _move(state, order, size, move, odds, final_floor if not ties else floor)
+            alpha, pivots = alpha * left, 0
+            for i in range(size):
+                spare[0, i] *= left
         if ties and signs[j]:
             wavers = not moved and (j == newest or pivots > 8 * width)
             _drop(upper, order, size, state, j, wavers, scratch)

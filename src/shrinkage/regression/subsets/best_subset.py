@@ -21,7 +21,7 @@ from shrinkage.regression.subsets.problem import (
     Subsets,
     default_sizes,
 )
-from shrinkage.regression.subsets.tree import MOST_COLUMNS, Tree
+from shrinkage.regression.subsets.tree import Tree, is_searchable
 from shrinkage.regression.working_set import gram_suits_shape
 from shrinkage.results import Path
 from shrinkage.results.certificate import (
@@ -50,7 +50,7 @@ def solve(
     found = Exchange(problem).best_subsets(largest)
     if not time_limit:
         evidence = unproved(LOCAL, found.value, 0.0, design.null_loss)
-    elif len(design.live) > MOST_COLUMNS or not design.null_loss or largest == len(forced):
+    elif not is_searchable(problem) or largest == len(forced):
         # The first column to be added was chosen among all.
         lower = np.where(found.sizes <= len(forced) + 1, found.value, 0.0)
         evidence = _evidence(design, found, lower, np.full(len(lower), UNKNOWN), tol)

@@ -9,7 +9,7 @@ from shrinkage.regression.subsets.candidates import RIVAL, VALUE, WIDTH
 from shrinkage.regression.subsets.exchange import Exchange
 from shrinkage.regression.subsets.perspective import Perspective
 from shrinkage.regression.subsets.problem import Problem, Subsets, evaluate, merged
-from shrinkage.regression.subsets.tree import MOST_COLUMNS, Tree
+from shrinkage.regression.subsets.tree import Tree, is_searchable
 from shrinkage.results.certificate import NOT_UNIQUE, UNIQUE, UNKNOWN
 
 _ALWAYS_BY_TREE = 50  # With this few columns, the tree wins whatever the ridge.
@@ -46,8 +46,7 @@ class Priced:
 
     def prove(self, deadline: float) -> None:
         problem = self._problem
-        columns = len(problem.design.live)
-        by_tree = columns <= MOST_COLUMNS and problem.design.null_loss > 0
+        columns, by_tree = len(problem.design.live), is_searchable(problem)
         if problem.ridge.any() and columns > _ALWAYS_BY_TREE:
             self._by_perspective(deadline - by_tree * (deadline - time.monotonic()) / 2)
             by_tree &= bool(self._open.any())

@@ -14,6 +14,7 @@ import numpy as np
 
 from shrinkage.numerics.arrays import EPS, Flags, Floats, Indices, column_dots
 from shrinkage.numerics.lanes import LANES
+from shrinkage.numerics.rank import independent_part
 from shrinkage.numerics.threads import large_call, stop_if_cancelled
 from shrinkage.regression.subsets import tree_kernels as kernels
 from shrinkage.regression.subsets.candidates import CAP, RIVAL, VALUE, WIDTH, Judge, refresh_reach
@@ -22,13 +23,22 @@ from shrinkage.regression.subsets.problem import Problem, Subsets, evaluate
 from shrinkage.regression.support_fits import independent_triangle, triangle
 from shrinkage.results.certificate import NOT_UNIQUE, UNIQUE, UNKNOWN
 
-MOST_COLUMNS = 2000
+_MOST_COLUMNS, _MOST_ON_FEW_ROWS, _FEW_ROWS = 2000, 5000, 500
 _MOST_ENTRIES = 2**25  # Of one square matrix for each level of the tree.
 _LEAST_TRUST = 1e-4  # The largest relative error that bounds may have.
 _MOST_DEPENDENT = 10  # Branching on more dependent columns than this would never end.
 _QUICKLY_ENUMERATED = 1e5
 _WORK_PER_CALL = 3e7
 _Caps = Callable[[], Floats]
+
+
+def is_searchable(problem: Problem) -> bool:
+    """With more columns, even the search of pairs would not fit in the usual time and memory."""
+    design = problem.design
+    few_rows = len(design.rows) <= _FEW_ROWS and not problem.ridge.any()
+    return design.null_loss > 0 and len(design.live) <= (
+        _MOST_ON_FEW_ROWS if few_rows else _MOST_COLUMNS
+    )
 
 
 class _Node(NamedTuple):
@@ -78,7 +88,7 @@ class Tree:
         self.supports[np.ix_(sizes, np.searchsorted(self.columns, known.columns))] = known.supports
         self.table[VALUE, sizes], self.table[WIDTH, sizes] = known.value, known.width
         self._first_values = self.table[VALUE].copy()
-        self.deepest = min(largest, len(forced) + _MOST_ENTRIES // (len(self.columns) + 8) ** 2)
+        self.deepest = min(largest, len(forced) + 1 + _MOST_ENTRIES // (len(self.columns) + 8) ** 2)
 
         assert self._root is not None
         self._root_bounds = _bounds(self._root)
@@ -98,6 +108,12 @@ class Tree:
         trusted = kept_all and bounds is not None and bounds.error <= _LEAST_TRUST
         if trusted or self._problem.ridge.any():
             return float(np.square(self._upper[count:, -1]).sum()), count
+        if count > len(self._upper):
+            basis, response = (
+                independent_part(self._upper[:, :-1], self._noise)[0],
+                self._upper[:, -1],
+            )
+            return float(np.square(response - basis @ (response @ basis)).sum()), basis.shape[1]
         independent, upper = independent_triangle(self._problem.design, self.columns)
         return float(upper[-1, -1] ** 2), len(independent)
 
