@@ -9,7 +9,7 @@ from shrinkage.design.base import Design, Setup
 from shrinkage.errors import InputError
 from shrinkage.inputs import Names
 from shrinkage.numerics import devices
-from shrinkage.numerics.arrays import Floats, Indices, spans
+from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.devices import as_float64, to_host
 from shrinkage.numerics.threads import stop_if_cancelled
 
@@ -75,8 +75,7 @@ class DeviceDesign(Design):
         return devices.beside(self.X, values)
 
     def _bands(self, length: int, width: int, least: int = 1) -> Iterator[slice]:
-        bands = devices.bands(self.X, length, width)
-        for band in bands if not bands or bands[0].stop >= least else spans(length, least):
+        for band in devices.bands(self.X, length, width, max(least, 1)):
             stop_if_cancelled()
             yield band
 

@@ -1,26 +1,32 @@
-"""Matrices held as thin factors."""
+"""Matrices held as thin factors, either of which may be `Tall`."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkage.numerics.arrays import Floats, column_dots, ratio, spans
+from shrinkage import inputs
+from shrinkage.lowrank import tall
+from shrinkage.lowrank.blocks import Blocks
+from shrinkage.lowrank.tall import Tall
+from shrinkage.numerics.arrays import Floats, column_dots, ratio
+from shrinkage.numerics.devices import namespace, to_host
 from shrinkage.numerics.rank import svd
 from shrinkage.numerics.threads import SECONDS_PER_FLOP, large_call, parallel_spans
 
-_BAND_ENTRIES = 2**16
+LEAST_BAND = 128  # Rows. Fewer make a product slow.
 
 
 class Factors(NamedTuple):
     """left·diag(values)·rightᵀ, with orthonormal columns and falling values."""
 
-    left: Floats
+    left: Tall
     values: Floats
-    right: Floats
+    right: Tall
 
     @classmethod
-    def zero(cls, rows: int, columns: int) -> "Factors":
-        return cls(np.empty((rows, 0)), np.empty(0), np.empty((columns, 0)))
+    def zero(cls, matrix: Tall, columns: int) -> "Factors":
+        left = product(matrix, np.empty((columns, 0)))
+        return cls(left, np.empty(0), np.empty((columns, 0)))
 
     @classmethod
     def of_matrix(cls, matrix: Floats) -> "Factors":
@@ -28,54 +34,73 @@ class Factors(NamedTuple):
         return cls(left, values, right.T)
 
     @classmethod
-    def of_product(cls, left: Floats, right: Floats) -> "Factors":
+    def of_product(cls, left: Tall, right: Tall) -> "Factors":
         """The SVD of left·rightᵀ, where `right` is orthonormal. `left` is overwritten."""
-        if not left.shape[1]:
-            return cls.zero(len(left), len(right))
         left, upper = orthonormalize(left)
+        if not upper.size:
+            return cls(left, np.empty(0), right)
         turn, values, right_turn = svd(upper)
-        return cls(_multiply_in_place(left, turn), values, product(right, right_turn.T))
+        return cls(tall.altered(_multiply, left, turn), values, product(right, right_turn.T))
 
     def leading(self, rank: int) -> "Factors":
-        return Factors(self.left[:, :rank], self.values[:rank], self.right[:, :rank])
+        left, right = (tall.each(lambda rows: rows[:, :rank], side) for side in self[::2])
+        return Factors(left, self.values[:rank], right)
 
     def transposed(self) -> "Factors":
         return Factors(self.right, self.values, self.left)
 
-    def bands(self) -> list[slice]:
-        return spans(len(self.left), max(128, _BAND_ENTRIES // len(self.right)))
+    def subtracted_from(self, matrix: Tall) -> Tall:
+        """`matrix` is overwritten."""
+        return tall.altered(_subtract, matrix, self.left, (self.right * self.values).T)
 
-    def subtract_from(self, matrix: Floats) -> None:
-        right = (self.right * self.values).T
-        for band in self.bands():
-            matrix[band] -= self.left[band] @ right
-
-    def dense(self) -> Floats:
+    def dense(self) -> Tall:
         return product(self.left, (self.right * self.values).T)
 
 
-def product(left: Any, right: Floats) -> Floats:
+def product(left: Tall, right: Floats) -> Tall:
     """left·right, on every core. `left` may be sparse."""
+    return np.asarray(left @ right) if inputs.is_sparse(left) else tall.each(_product, left, right)
+
+
+def _product(left: Any, right: Any) -> Any:
     if not isinstance(left, np.ndarray):
-        return np.asarray(left @ right)
+        return left @ right
     result = np.empty((len(left), right.shape[1]))
     seconds = 2 * left.size * max(right.shape[1], 16) * SECONDS_PER_FLOP
     parallel_spans(lambda rows: np.matmul(left[rows], right, out=result[rows]), len(left), seconds)
     return result
 
 
-def _multiply_in_place(left: Floats, square: Floats) -> Floats:
-    def multiply(rows: slice) -> None:
-        part = left[rows]
-        for band in spans(len(part), max(128, _BAND_ENTRIES // len(square))):
-            part[band] = part[band] @ square
+def _subtract(matrix: Any, left: Any, right: Any) -> None:
+    for band in tall.row_bands(matrix, LEAST_BAND):
+        matrix[band, :] -= left[band, :] @ right
 
-    parallel_spans(multiply, len(left), 2 * left.size * max(len(square), 16) * SECONDS_PER_FLOP)
-    return left
+
+def _multiply(left: Any, square: Any) -> None:
+    def multiply(rows: slice) -> None:
+        part = left[rows, :]
+        for band in tall.row_bands(part, LEAST_BAND):
+            part[band, :] = part[band, :] @ square
+
+    rows, columns = left.shape
+    seconds = 2 * rows * columns * max(columns, 16) * SECONDS_PER_FLOP
+    parallel_spans(multiply, rows, seconds if isinstance(left, np.ndarray) else 0)
+
+
+def gram_of(rows: Any) -> Any:
+    if not isinstance(rows, np.ndarray):
+        return rows.T @ rows
+    return large_call(lambda: rows.T @ rows, rows.size * rows.shape[1])
 
 
 def lengths(columns: Floats) -> Floats:
     return np.sqrt(column_dots(columns, columns))
+
+
+def row_squares(rows: Any) -> Any:
+    if isinstance(rows, np.ndarray):
+        return column_dots(rows.T, rows.T)
+    return namespace(rows).sum(rows * rows, axis=1)
 
 
 def inverse_triangle(upper: Floats) -> Floats:
@@ -84,17 +109,38 @@ def inverse_triangle(upper: Floats) -> Floats:
     return np.asarray(dtrtri(upper)[0])
 
 
-def orthonormalize(columns: Floats) -> tuple[Floats, Floats]:
+def orthonormalize(columns: Tall) -> tuple[Tall, Floats]:
     """Q and R, overwriting the columns. Nearly orthogonal ones need only a Cholesky factor."""
-    flops = columns.size * columns.shape[1]
-    gram = large_call(lambda: columns.T @ columns, flops)
+    gram = tall.total(gram_of, columns)
+    if not gram.size:
+        return columns, gram
     length = np.sqrt(gram.diagonal())
     gram = ratio(gram, np.outer(length, length))
     if length.all() and np.abs(gram).sum(axis=0).max() < 1.99:  # So its condition is under 200.
         upper = np.linalg.cholesky(gram).T * length
-        return _multiply_in_place(columns, inverse_triangle(upper)), upper
-    basis, upper = large_call(lambda: np.linalg.qr(columns), 4 * flops)
-    return basis, upper
+        return tall.altered(_multiply, columns, inverse_triangle(upper)), upper
+    del gram
+    return _stacked_qr(columns) if isinstance(columns, Blocks) else _qr(columns)
+
+
+def _qr(columns: Any) -> tuple[Any, Floats]:
+    if isinstance(columns, np.ndarray):
+        return large_call(lambda: np.linalg.qr(columns), 4 * columns.size * columns.shape[1])
+    basis, upper = namespace(columns).linalg.qr(columns)
+    return basis, to_host(upper)
+
+
+def _stacked_qr(columns: Blocks) -> tuple[Blocks, Floats]:
+    """The QR of each block, and then of their triangles."""
+
+    def factor(rows: Floats) -> tuple[Floats, list[Floats]]:
+        basis, upper = _qr(rows)
+        return basis, [upper]
+
+    bases, uppers = tall.each_and_total(factor, columns)
+    turns, upper = _qr(np.vstack(uppers))
+    shares = np.split(turns, np.cumsum([len(each) for each in uppers[:-1]], dtype=np.intp))
+    return tall.each(_product, bases, Blocks(shares, columns.heights)), upper
 
 
 def widened(basis: Floats, width: int, random: np.random.Generator) -> Floats:
@@ -106,7 +152,8 @@ def widened(basis: Floats, width: int, random: np.random.Generator) -> Floats:
     return np.hstack([basis, extra / lengths(extra)])
 
 
-def subspace_step(matrix: Any, image: Floats) -> Factors:
+def subspace_step(matrix: Tall, image: Tall) -> Factors:
     """The SVD of the part of `matrix` whose columns lie in the span of `image`, now spent."""
     left = orthonormalize(image)[0]
-    return Factors.of_product(product(matrix.T, left), left).transposed()
+    across = tall.total(lambda rows, basis: _product(rows.T, basis), matrix, left)
+    return Factors.of_product(across, left).transposed()

@@ -78,6 +78,14 @@ def advance(
 
 
 @kernel
+def cut(residual: Any, level: float, shrink: float) -> None:
+    """Zero what is missing or within ±level, and move the rest towards 0."""
+    for i in range(len(residual)):
+        moved = residual[i] - shrink if residual[i] > 0 else residual[i] + shrink
+        residual[i] = moved if abs(residual[i]) > level else 0.0
+
+
+@kernel
 def peel(band: Any, direction: Any, amounts: Any) -> None:
     """Take from each row its part along a unit vector, and note the amount."""
     for i in range(len(band)):

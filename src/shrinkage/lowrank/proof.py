@@ -22,7 +22,7 @@ class Bound(NamedTuple):
 
 def objective(storage: Storage, form: Exact, pull: Pull, low_rank: Shrunk) -> float:
     """An upper bound on the objective at L with its best S. The storage keeps that L."""
-    nuclear = storage.keep(pull, low_rank) @ lengths(low_rank.right)
+    nuclear = np.sqrt(storage.keep(pull, low_rank)) @ lengths(low_rank.right)
     start = storage.answer_tails(pull.knee - pull.cap)
     tails = form.settle(start, storage.answer_tails, 0, accuracy=1e-8)[1]
     return float(nuclear + form.cost(tails))
@@ -30,7 +30,8 @@ def objective(storage: Storage, form: Exact, pull: Pull, low_rank: Shrunk) -> fl
 
 def lower_bound(storage: Storage, form: Exact, pull: Pull, basis: Floats, slack: float) -> Bound:
     """The dual objective at the pull, scaled to be feasible. It may give away `slack` of itself."""
-    inner_product, gram = storage.dual_point(pull, form.weight)
+    inner_product, magnitude, gram = storage.dual_point(pull, form.weight)
+    inner_product -= sum(storage.shape) * EPS * magnitude
     energy = float(gram.trace())
     rounding = sum(storage.shape) * EPS * energy  # Covers the Gram matrix and its factorisation.
     square, foreseen = _top_eigenvalue(gram, basis, slack + rounding)

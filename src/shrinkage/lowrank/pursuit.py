@@ -77,11 +77,11 @@ class _Rounds:
 
     def advance(self, low_rank: Shrunk) -> None:
         movement = self.storage.advance(self.pull, low_rank, self.step.relaxation)
-        self._aim(movement.tails, self.pull.cap)
+        self._aim(Tails(self.pull.knee, movement.inner, movement.outside, math.nan), self.pull.cap)
         self.miss = math.sqrt(movement.residual)
         self.residual = self.miss / self.pull_norm if self.pull_norm else 1.0
         rank = low_rank.right.shape[1]
-        free = rank * (sum(self.storage.shape) - rank) + movement.tails.outside
+        free = rank * (sum(self.storage.shape) - rank) + movement.outside
         self.fullness = free / self.storage.count
         self._review_step(movement)
 

@@ -1,16 +1,20 @@
 """Undo the convex stage's bias: choose the rank, and fit it to the entries that are no outliers."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from shrinkage.lowrank import tall
 from shrinkage.lowrank.assess import Fit, assess, cleaned_spectrum
+from shrinkage.lowrank.batched import regress_columns
 from shrinkage.lowrank.factors import Factors
 from shrinkage.lowrank.observed import Observed
 from shrinkage.lowrank.result import RefitStatus
 from shrinkage.lowrank.rows import prior_ridge, regress_rows
+from shrinkage.lowrank.tall import Tall
 from shrinkage.numerics.arrays import Floats
+from shrinkage.numerics.devices import is_on_device, namespace, to_host
 
 _MOST_SWEEPS, _MOST_RANKS = 200, 8
 _MOST_UNEXPLAINED = 0.1  # Of the rows.
@@ -30,8 +34,8 @@ def refit(
 ) -> Refit:
     """Start from the convex stage's L. A better fit can show more components, so it repeats."""
     if rank and observed.parameters(rank) == observed.parameters(rank + 1):  # It fits anything.
-        filled = np.where(np.isnan(observed.data), convex.dense(), observed.data)
-        fit = assess(observed, Factors.of_matrix(filled).leading(rank))
+        filled = tall.each(_filled, observed.data, convex.dense())
+        fit = assess(observed, Factors.of_product(filled, np.eye(observed.shape[1])).leading(rank))
         return Refit(fit._replace(noise=0.0), "local")
     fit = assess(observed, convex, fitted=False)
     status: RefitStatus = "local"
@@ -50,6 +54,11 @@ def refit(
     return Refit(fit, status)
 
 
+def _filled(data: Any, fitted: Any) -> Any:
+    xp = namespace(data)
+    return xp.where(xp.isnan(data), fitted, data)
+
+
 def _fades(values: Floats, rank: int) -> bool:
     """Whether the spectrum fades out with no gap near the rank, as a photograph's does.
 
@@ -62,17 +71,28 @@ def _fades(values: Floats, rank: int) -> bool:
 def _fit_at_rank(observed: Observed, start: Factors, report: Callable[[str], None]) -> Refit:
     """Where the trimmed fit has too little to go on it can run wild, so the start is kept."""
     fit, status = _alternate(observed, start, report)
-    flagged = observed.row_counts - np.count_nonzero(fit.used, axis=1)
-    # With this many outliers, other coefficients could fit as many of a row's entries.
-    lost = 2 * flagged > np.maximum(observed.row_counts - fit.rank, 0)
-    if not lost.any() or not fit.rank:
+    lost = tall.each(_lost, observed.row_counts, fit.used, fit.rank)
+    share = tall.count(lost) / observed.shape[0]
+    if not share or not fit.rank:
         return Refit(fit, status)
-    if lost.mean() > _MOST_UNEXPLAINED:
+    if share > _MOST_UNEXPLAINED:
         return Refit(assess(observed, start), "greedy")
     left, values, right = fit.factors
-    coefs = left * values
-    coefs[lost] = (start.left[lost] * start.values) @ (start.right.T @ right)
+    turn = start.values[:, None] * (start.right.T @ right)
+    coefs = tall.each(_restarted, lost, left, values, start.left, turn)
     return Refit(assess(observed, Factors.of_product(coefs, right)), status)
+
+
+def _lost(counts: Any, used: Any, rank: int) -> Any:
+    """Rows with so many outliers that other coefficients could fit as many of their entries."""
+    flagged = counts - namespace(used).count_nonzero(used, axis=1)
+    return (flagged > 0) & (2 * flagged > counts - rank)
+
+
+def _restarted(lost: Any, left: Any, values: Any, start: Any, turn: Any) -> Any:
+    coefs = left * values
+    coefs[lost] = start[lost] @ turn
+    return coefs
 
 
 def _alternate(observed: Observed, start: Factors, report: Callable[[str], None]) -> Refit:
@@ -84,8 +104,8 @@ def _alternate(observed: Observed, start: Factors, report: Callable[[str], None]
         report(f"refit at rank {fit.rank}, sweep {sweep + 1}")
         factors, noise, level, _ = fit
         del fit
-        factors, row_gain = _half_sweep(observed.data, factors, noise, level)
-        factors, column_gain = _half_sweep(observed.data.T, factors, noise, level)
+        factors, row_gain = _sweep_rows(observed.data, factors, noise, level)
+        factors, column_gain = _sweep_columns(observed.data, factors, noise, level)
         fit = assess(observed, factors)
         # Fitting noise gains about its variance for each parameter. Far less is no progress.
         worthwhile = 0.02 * observed.parameters(fit.rank) * max(fit.noise, fit.level / 100) ** 2
@@ -94,11 +114,26 @@ def _alternate(observed: Observed, start: Factors, report: Callable[[str], None]
     return Refit(fit, "stopped")
 
 
-def _half_sweep(
-    matrix: Floats, factors: Factors, noise: float, level: float
+def _sweep_rows(data: Tall, factors: Factors, noise: float, level: float) -> tuple[Factors, float]:
+    """Refit the left factor. Also returns the fall in the trimmed loss."""
+
+    def regress(rows: Any, left: Any, values: Any, right: Any, ridge: Any) -> tuple[Any, float]:
+        if is_on_device(rows):
+            return regress_columns(rows.T, right, ridge, level, left * values)
+        return regress_rows(rows, right, ridge, level, left * values)
+
+    ridge = prior_ridge(noise, factors.values, tall.height(data))
+    coefs, gain = tall.each_and_total(regress, data, *factors, ridge)
+    return Factors.of_product(coefs, factors.right), gain
+
+
+def _sweep_columns(
+    data: Tall, factors: Factors, noise: float, level: float
 ) -> tuple[Factors, float]:
-    """Refit the left factor. Returns the transpose, and the fall in the trimmed loss."""
     left, values, right = factors
-    ridge = prior_ridge(noise, values, len(matrix))
-    coefs, gain = regress_rows(matrix, right, ridge, level, left * values)
-    return Factors.of_product(coefs, right).transposed(), gain
+    ridge = prior_ridge(noise, values, len(right))
+    if isinstance(data, np.ndarray):
+        coefs, gain = regress_rows(data.T, left, ridge, level, right * values)
+    else:
+        coefs, gain = regress_columns(data, left, ridge, level, right * values)
+    return Factors.of_product(to_host(coefs), left).transposed(), gain

@@ -1,19 +1,26 @@
 """What `low_rank` and `robust_pca` return."""
 
 import functools
+import math
+import operator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from shrinkage.errors import InputError
 from shrinkage.inputs import Names, count
+from shrinkage.lowrank import tall
+from shrinkage.lowrank.blocks import Blocks, is_dask
 from shrinkage.lowrank.factors import Factors
 from shrinkage.numerics.arrays import Floats, Indices, read_only
+from shrinkage.numerics.devices import namespace, to_host
 from shrinkage.results.base import Result, Table
 from shrinkage.results.certificate import Certificate
 
 RefitStatus = Literal["local", "greedy", "stopped"]
 _VALUES_SHOWN = 5
+_MOST_FETCHED = 2**27  # Entries, for a plot.
 
 
 @dataclass(frozen=True)
@@ -53,19 +60,20 @@ class LowRank(Result):
 
     @property
     def rank(self) -> int:
-        return len(self.singular_values)
+        return self.singular_values.shape[0]
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.left), self.components.shape[1]
+        return self.left.shape[0], self.components.shape[1]
 
     @functools.cached_property
     def low_rank(self) -> Floats:
         """The matrix itself, built on first use."""
-        return read_only((self.left * self.singular_values) @ self.components)
+        matrix = (self.left * self.singular_values) @ self.components
+        return read_only(matrix) if isinstance(matrix, np.ndarray) else matrix
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return np.array(self.low_rank, dtype, copy=copy)
+        return np.array(to_host(self.low_rank), dtype, copy=copy)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the singular values, and return the matplotlib axes."""
@@ -74,7 +82,7 @@ class LowRank(Result):
         return plot_spectrum(self, ax)
 
     def _figures(self) -> list[list[str]]:
-        values = [f"{value:.4g}" for value in self.singular_values[:_VALUES_SHOWN]]
+        values = [f"{value:.4g}" for value in to_host(self.singular_values)[:_VALUES_SHOWN]]
         values += ["..."] * (self.rank > _VALUES_SHOWN)
         return [["rank", str(self.rank)], ["singular values", ", ".join(values) or "none"]]
 
@@ -95,6 +103,8 @@ class Decomposition(LowRank):
 
     noise: the standard deviation of the noise, estimated, or else δ/√(observed entries).
     row_scores, column_scores: the root mean square of `sparse` over the observed entries.
+
+    For P on a device, so is every array. For a Dask P, those with its longer side are Dask's.
     """
 
     sparse: Floats
@@ -107,33 +117,58 @@ class Decomposition(LowRank):
     def outliers(self, limit: int = 100) -> Outliers:
         """The largest entries of `sparse`, largest first."""
         limit = count(limit, "limit", least=0)
-        rows, columns = np.nonzero(self.sparse)
-        sizes = self.sparse[rows, columns]
-        places = np.arange(len(sizes))
-        if 0 < limit < len(sizes):
-            places = np.flatnonzero(np.abs(sizes) >= np.partition(np.abs(sizes), -limit)[-limit])
-        order = places[np.argsort(-np.abs(sizes[places]), kind="stable")[:limit]]
+        sparse, wide = self._tall_sparse()
+        found = tall.total(_largest, sparse, tall.first_rows(sparse), limit, combine=np.append)
+        rows, columns, sizes = (found[1], found[0], found[2]) if wide else found
+        order = np.lexsort([columns, rows, -np.abs(sizes)])[:limit]
         return Outliers(rows[order], columns[order], sizes[order])
+
+    def _tall_sparse(self) -> tuple[tall.Tall, bool]:
+        """`sparse` or its transpose, and whether it is that."""
+        if not is_dask(self.sparse):
+            return self.sparse, False
+        wide = self.shape[0] < self.shape[1]
+        array: Any = self.sparse.T if wide else self.sparse
+        return Blocks(array.to_delayed().ravel(), array.chunks[0]), wide
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the sum of the two parts, then each of them, and return the three axes."""
         from shrinkage.report.decomposition import plot_parts
 
-        return plot_parts(self.low_rank + self.sparse, self.low_rank, self.sparse, ax)
+        if not isinstance(self.sparse, np.ndarray) and math.prod(self.shape) > _MOST_FETCHED:
+            raise InputError("The parts are too large to fetch and draw. Draw a slice of each.")
+        low_rank, sparse = np.asarray(self), np.asarray(to_host(self.sparse))
+        return plot_parts(low_rank + sparse, low_rank, sparse, ax)
 
     def table(self) -> Table:
-        flagged = np.count_nonzero(self.sparse)
+        flagged = tall.count(self._tall_sparse()[0])
         figures = [
             *self._figures(),
-            ["outliers", f"{flagged:,} ({flagged / self.sparse.size:.1%})"],
+            ["outliers", f"{flagged:,} ({flagged / math.prod(self.shape):.1%})"],
             ["noise", f"{self.noise:.4g}"],
         ]
         title = "Robust PCA of a {} × {} matrix".format(*self.shape)
         return Table(title, ["", "value"], figures, [f"certificate: {self.certificate}"])
 
 
-def oriented(factors: Factors, unit: float) -> tuple[Floats, Floats, Floats]:
-    """The first three fields of `LowRank`, with each component's largest entry positive."""
-    left, values, right = factors
-    signs = np.sign(right[np.abs(right).argmax(axis=0), np.arange(len(values))])
-    return left * signs, values * unit, (right * signs).T
+def _largest(sparse: Any, top: int, limit: int) -> tuple[Any, Any, Any]:
+    """The rows, columns and values of the largest entries, and of any that tie with the last."""
+    xp, flags = namespace(sparse), sparse != 0
+    sizes = abs(sparse[flags])
+    if limit < sizes.shape[0]:
+        least = xp.sort(sizes, stable=False)[-limit] if limit else math.inf
+        flags = (sparse >= least) | (sparse <= -least)
+    rows, columns = xp.nonzero(flags)
+    return rows + top, columns, sparse[flags]
+
+
+def oriented(factors: Factors, unit: float) -> Factors:
+    """In the user's units, with each component's largest entry positive."""
+
+    def reach(rows: Any) -> tuple[Any, Any]:
+        return namespace(rows).max(rows, axis=0), -namespace(rows).min(rows, axis=0)
+
+    up, down = tall.total(reach, factors.right, combine=np.maximum)
+    signs = np.where(up >= down, 1.0, -1.0)
+    left, right = (tall.each(operator.mul, side, signs) for side in factors[::2])
+    return Factors(left, factors.values * unit, right)

@@ -1,14 +1,15 @@
 """Robust PCA: a convex stage with a proof, then, if the noise is unknown, a trimmed refit."""
 
 import functools
+import operator
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from shrinkage import inputs
 from shrinkage.errors import ConvergenceWarning
+from shrinkage.lowrank import tall
+from shrinkage.lowrank.assess import residual_sizes
 from shrinkage.lowrank.convex import convex_stage
 from shrinkage.lowrank.factors import Factors
 from shrinkage.lowrank.observed import Observed, checked_rank
@@ -35,6 +36,8 @@ def robust_pca(
     progress: bool | None = None,
 ) -> Decomposition:
     """Split P into low rank, sparse outliers and noise. NaN and masked entries are missing.
+
+    A Dask array stays in its blocks, and a PyTorch or CuPy array on its device, as do the parts.
 
     delta: minimise ‖L‖* + λ‖S‖₁ with ‖P − L − S‖_F ≤ delta. By default the noise is estimated,
         and L is refitted without the outliers, at the rank that stands out from the noise.
@@ -69,7 +72,7 @@ def decompose(
     progress = None if progress is None else inputs.flag(progress, "progress")
     observed = Observed(P)
     if rank is not None:
-        rank = checked_rank(rank, observed.data.shape)
+        rank = checked_rank(rank, observed.shape)
     elif delta is None and observed.parameters(2) == observed.parameters(1):
         rank = 1  # Nothing can contradict a single row or column.
     with progress_line(progress) as report:
@@ -111,7 +114,7 @@ def _unless_exact(
     """The refit, or None if there is no noise and the convex optimum is the answer."""
     if not outcome.noiseless or rank not in (None, len(convex.values)):
         return refitted()
-    if observed.data.shape[1] >= _NARROW:
+    if observed.shape[1] >= _NARROW:
         return None
     second = refitted()
     fit = second.fit
@@ -122,7 +125,7 @@ def _unless_exact(
 
 def _length(observed: Observed, factors: Factors, level: float) -> int:
     """How many numbers it takes to write down P as this L plus outliers."""
-    outliers = np.count_nonzero(np.abs(observed.data - factors.dense()) > level)
+    outliers = tall.count(tall.each(operator.gt, residual_sizes(observed, factors)[0], level))
     return int(outliers + observed.parameters(len(factors.values)))
 
 

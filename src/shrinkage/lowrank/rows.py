@@ -1,18 +1,20 @@
 """Regress each row of a matrix on an orthonormal basis, leaving out the row's outliers."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from shrinkage.lowrank.factors import row_squares
 from shrinkage.numerics.arrays import Flags, Floats, ratio, spans
+from shrinkage.numerics.devices import namespace
 from shrinkage.numerics.jit import kernel, subroutine
 from shrinkage.numerics.threads import SECONDS_PER_FLOP, parallel_spans
 
-_MOST_SOLVES = 20
-_MOST_DESCENTS = 200
-_DESCENT = 0.7  # Each step down leaves out the residuals above this share of the largest.
-_SMALLEST_PIVOT = 1e-13
+MOST_SOLVES = 20
+MOST_DESCENTS = 200
+DESCENT = 0.7  # Each step down leaves out the residuals above this share of the largest.
+SMALLEST_PIVOT = 1e-13
 
 
 class Basis(NamedTuple):
@@ -32,7 +34,7 @@ def _solve(gram: Floats, coef: Floats) -> None:
             for k in range(j):
                 total += row[k] * other[k]
             rest = row[j] - total
-            row[j] = rest / other[j] if j < i else math.sqrt(max(rest, _SMALLEST_PIVOT))
+            row[j] = rest / other[j] if j < i else math.sqrt(max(rest, SMALLEST_PIVOT))
         for k in range(i):
             coef[i] -= row[k] * coef[k]
         coef[i] /= row[i]
@@ -106,7 +108,7 @@ def _trim(row: Floats, basis: Basis, majority: int, coef: Floats, sizes: Floats)
     """Fit and flag by turns. Returns the level, which rises for a row with more noise."""
     used, level = np.zeros(len(row), np.bool_), basis.level
     scores = sizes.copy()
-    for solves in range(_MOST_SOLVES):
+    for solves in range(MOST_SOLVES):
         level = basis.level
         while _within(sizes, level / 3) < majority and level < math.inf:
             level *= 1.5
@@ -124,13 +126,13 @@ def _descend(row: Floats, basis: Basis, majority: int, coef: Floats, sizes: Floa
     used, level = np.zeros(len(row), np.bool_), math.inf
     _mark(row, level, used)
     scores = np.empty(len(row))
-    for _ in range(_MOST_DESCENTS):
+    for _ in range(MOST_DESCENTS):
         _fit(row, basis, used, coef, sizes)
         worst = 0.0
         for j in range(len(row)):
             scores[j] = sizes[j] * basis.stretch[j]
             worst = max(worst, scores[j] if used[j] else 0.0)
-        level = _DESCENT * min(level, worst)
+        level = DESCENT * min(level, worst)
         if _within(scores, level) < majority:
             level = worst * (1 - 1e-9)
         if worst <= basis.level or _within(scores, level) < majority:
@@ -169,6 +171,10 @@ def _regress(matrix: Floats, basis: Basis, coefs: Floats, warm: bool) -> float:
     return gain
 
 
+def stretches(vectors: Any) -> Any:
+    return namespace(vectors).clip(1 - row_squares(vectors), 1e-4, 1.0) ** -0.5
+
+
 def prior_ridge(noise: float, values: Floats, rows: int) -> Floats:
     """Noise variance over each coefficient's variance, for rows like those of a fitted matrix."""
     return np.minimum(ratio(np.full(len(values), noise * math.sqrt(rows)), values), 1) ** 2
@@ -183,8 +189,7 @@ def regress_rows(
     if not rank:
         return coefs, 0.0
     vectors = np.array(vectors, order="C")
-    stretch = np.maximum(1 - np.einsum("ij,ij->i", vectors, vectors), 1e-4) ** -0.5
-    basis = Basis(vectors, ridge, stretch, level)
+    basis = Basis(vectors, ridge, stretches(vectors), level)
     flops = matrix.size * (rank + 8) * (rank + 64) * (4 if start is None else 1)
 
     def regress(rows: slice) -> float:

@@ -7,11 +7,13 @@ import numpy as np
 
 from shrinkage import inputs
 from shrinkage.errors import ConvergenceWarning, InputError
+from shrinkage.lowrank.blocks import is_dask
 from shrinkage.lowrank.factors import Factors, lengths, product, subspace_step, widened
 from shrinkage.lowrank.observed import checked_rank, entries, power_of_two
 from shrinkage.lowrank.result import LowRank, oriented
 from shrinkage.numerics.arrays import EPS, Floats
 from shrinkage.numerics.bands import gram_of_bands
+from shrinkage.numerics.devices import to_host
 from shrinkage.numerics.threads import large_call, serial_blas
 
 _SPARE = 10
@@ -36,11 +38,13 @@ def low_rank(P: Any, rank: int) -> LowRank:
 def _low_rank(P: Any, rank: int) -> tuple[LowRank, bool]:
     P, names = entries(P)
     rank = checked_rank(rank, P.shape)
+    P = np.asarray(P) if is_dask(P) else to_host(P)
     P, unit = _finite_and_scaled(P, names)
     wide = P.shape[0] < P.shape[1]
     factors, converged = _leading(P.T if wide else P, rank)
     factors = factors.leading(rank)
-    return LowRank(*oriented(factors.transposed() if wide else factors, unit), names), converged
+    left, values, right = oriented(factors.transposed() if wide else factors, unit)
+    return LowRank(left, values, right.T, names), converged
 
 
 def _finite_and_scaled(P: Any, names: inputs.Names) -> tuple[Any, float]:

@@ -12,7 +12,7 @@ _MOST_ENTRIES = 2**25
 
 def is_on_device(array: Any) -> bool:
     """Whether it is an array of another library that we can compute with where it is."""
-    if isinstance(array, np.ndarray | np.generic) or not hasattr(array, "__dlpack__"):
+    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack__"):
         return False
     import array_api_compat as compat
 
@@ -59,9 +59,9 @@ def beside(array: Any, values: Any) -> Any:
     return namespace(array).asarray(np.array(values, order="C"), device=array.device)
 
 
-def bands(array: Any, length: int, width: int) -> list[slice]:
+def bands(array: Any, length: int, width: int, least: int = 1) -> list[slice]:
     """Slices of `length` lines of that width, whose temporaries are small beside the whole."""
     entries = _CACHED_ENTRIES
     if not isinstance(array, np.ndarray):  # A GPU wants few, large calls.
         entries = min(max(length * width // 16, 4 * entries), _MOST_ENTRIES)
-    return spans(length, max(1, entries // max(width, 1)))
+    return spans(length, max(least, entries // max(width, 1)))
