@@ -135,7 +135,7 @@ def test_help_lists_the_verbs_and_every_method():
     [
         ("fit houses.csv --target prise", "Did you mean 'price'?"),
         ("fit absent.csv --target price", "No such file"),
-        ("fit . --target price", "Is a directory"),
+        (f"{FIT} --scheduler=", "must be an address"),
         ("fit houses.csv", "--target"),
         ("fti houses.csv", "fit"),
         (f"{FIT} --fold 3", "--folds"),

@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from shrinkage import InputError
 from shrinkage.tables import limits
-from shrinkage.tables.dataset import read_dataset
+from shrinkage.tables.loading import read_dataset
 from shrinkage.tables.reading import cells, dates, read_matrix
 
 RANDOM = np.random.default_rng(0)

@@ -17,7 +17,7 @@ import shrinkage
 from shrinkage import InputError
 from shrinkage.tables import limits, methods
 from shrinkage.tables.comparison import Scores
-from shrinkage.tables.dataset import read_dataset
+from shrinkage.tables.loading import read_dataset
 
 HOUSES = houses()
 LABELS = methods.fold_labels(read_dataset(HOUSES, "price"), 4, 0)

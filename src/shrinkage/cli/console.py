@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import signal
 import sys
 import threading
 import warnings
@@ -64,6 +65,16 @@ def show(result: Any, as_json: bool) -> None:
 
         print_table(result.table())
     sys.stdout.flush()
+
+
+@contextlib.contextmanager
+def cleaning_up_if_terminated() -> Iterator[None]:
+    """Let SIGTERM unwind the stack, as Ctrl-C does, so that a draft is removed."""
+    usual = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 @contextlib.contextmanager

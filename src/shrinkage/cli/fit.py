@@ -42,6 +42,7 @@ def fit(
     decimal: options.Decimal = None,
     dates: options.Dates = None,
     sheet: options.SheetName = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Fit a cross-validated model to a table."""
     from shrinkage.tables.output import check_outputs
@@ -60,7 +61,7 @@ def fit(
         result = fitting.fit(
             file, target, method=method, exclude=exclude, keep=keep, categorical=categorical,
             weights=weights, group=group, degree=degree, folds=folds, rule=rule, seed=seed,
-            decimal=decimal, dates=dates, sheet=sheet, progress=advance,
+            decimal=decimal, dates=dates, sheet=sheet, scheduler=scheduler, progress=advance,
             **{name: value for name, value in tuning.items() if value is not None},
         )  # fmt: skip
         if save:

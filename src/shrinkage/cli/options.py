@@ -8,7 +8,8 @@ from typer import Argument, Option
 File = Annotated[
     str,
     Argument(
-        help="CSV or TSV (also gzipped), Parquet or xlsx; - is standard input.", metavar="FILE"
+        help="CSV or TSV (also gzipped), Parquet, xlsx, or a folder of them; - is standard input.",
+        metavar="FILE",
     ),
 ]
 Target = Annotated[str, Option(help="The column to predict.", metavar="COLUMN")]
@@ -42,6 +43,9 @@ Dates = Annotated[
     Option(help="Day or month first, if the file leaves it in doubt.", metavar="dmy|mdy"),
 ]
 SheetName = Annotated[str | None, Option(help="The sheet of a workbook.", metavar="NAME")]
+Scheduler = Annotated[
+    str | None, Option(help="Read the files on this running Dask cluster.", metavar="ADDRESS")
+]
 Report = Annotated[Path | None, Option(help="Write a report as one HTML page.", metavar="FILE")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Rule = Annotated[

@@ -13,8 +13,9 @@ from shrinkage.numerics.threads import serial_blas
 from shrinkage.results import Model
 from shrinkage.results.base import Result, Table
 from shrinkage.tables import methods as tuning
-from shrinkage.tables.dataset import Dataset, read_dataset
+from shrinkage.tables.dataset import Dataset
 from shrinkage.tables.fitting import TableFit, fit_dataset
+from shrinkage.tables.loading import read_dataset
 from shrinkage.tables.output import FileName, check_outputs, write_text
 from shrinkage.tables.words import counted, rounded
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkage.numerics.arrays import Floats, Indices, spans
-from shrinkage.tables.reading.sheet import Kind
+from shrinkage.tables.reading.kinds import Kind
 
 # A number's values have NaN where they are missing. A category's are positions in its levels.
 Values = Sequence[NDArray[Any]]

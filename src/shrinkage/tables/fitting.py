@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.design import make_design
+from shrinkage import inputs
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices, ratio
 from shrinkage.numerics.threads import serial_blas
@@ -15,12 +15,15 @@ from shrinkage.results import Certificate
 from shrinkage.results.base import Result, Table
 from shrinkage.selection import CrossValidation
 from shrinkage.tables import methods
-from shrinkage.tables.dataset import ColumnNames, Dataset, read_dataset
+from shrinkage.tables.dataset import Dataset
+from shrinkage.tables.loading import read_for_fit
 from shrinkage.tables.model import TableModel
 from shrinkage.tables.output import FileName, check_outputs, write_text
+from shrinkage.tables.roles import ColumnNames, Request
+from shrinkage.tables.sums import Sums
 from shrinkage.tables.words import counted, rounded
 
-_RESIDUALS_KEPT, _TERMS_SHOWN = 2000, 40
+_TERMS_SHOWN = 40
 _SETTINGS_SHOWN = ("l1_ratio", "relax", "q")
 
 
@@ -42,6 +45,7 @@ def fit(
     decimal: str | None = None,
     dates: str | None = None,
     sheet: str | None = None,
+    scheduler: str | None = None,
     progress: methods.Progress | None = None,
     **options: Any,
 ) -> "TableFit":
@@ -49,7 +53,8 @@ def fit(
 
     Columns are encoded and standardised inside each fold. Coefficients are in the table's units.
 
-    table: a data frame, or the name of a CSV, TSV, Parquet or xlsx file.
+    table: a data frame, or the name of a CSV, TSV, Parquet or xlsx file, or of a folder of them.
+        A large file is streamed, with the same result.
     method: a name in `shrinkage.tables.methods.METHODS`. `options` go to its path function.
     exclude, keep: columns to leave out, and columns that stay in the model unpenalised.
     categorical: columns whose cells are levels, whatever they look like.
@@ -59,22 +64,24 @@ def fit(
     folds: how many (10, or fewer if rows or groups are fewer), shuffled by `seed`.
     rule: "min" takes the least error; "1se" the simplest model within a standard error of it.
     decimal, dates, sheet: "." or ","; "dmy" or "mdy"; a sheet's name. Only for a file in doubt.
+    scheduler: the address of a Dask cluster, whose workers then read the files.
     progress: called with the work done and its total.
     """
     name = methods.method_name(method, options)
     methods.check_rule(rule)
-    data = read_dataset(
-        table, target, exclude=exclude, keep=keep, categorical=categorical, weights=weights,
-        group=group, degree=degree, decimal=decimal, dates=dates, sheet=sheet,
-    )  # fmt: skip
-    labels = methods.fold_labels(data, folds, seed)
+    request = Request(
+        target, exclude, keep, categorical, weights, group, degree, decimal, dates, sheet
+    )
+    seed = inputs.count(seed, "seed", least=0)
+    data = read_for_fit(table, request, folds, seed, scheduler, progress)
+    labels = methods.fold_labels(data, folds, seed) if isinstance(data, Dataset) else None
     return fit_dataset(data, methods.METHODS[name], labels, rule, seed, options, progress)
 
 
 def fit_dataset(
-    data: Dataset,
+    data: Dataset | Sums,
     method: methods.Method,
-    labels: Indices,
+    labels: Indices | None,
     rule: str,
     seed: int,
     options: dict[str, Any],
@@ -89,7 +96,7 @@ def fit_dataset(
         "method": method.title,
         "rule": rule,
         "seed": int(seed),
-        "rows": len(data.y),
+        "rows": data.n_rows,
         "folds": len(cv.fold_weights),
         "alpha": chosen.alpha,
         **{name: float(settings[name]) for name in _SETTINGS_SHOWN if name in settings},
@@ -101,10 +108,9 @@ def fit_dataset(
         data.target, chosen.intercept, tuple(data.names[j] for j in used), chosen.coef[used],
         data.encoding.only(used), details, data.source,
     )  # fmt: skip
-    rows = np.random.default_rng(0).choice(len(data.y), min(len(data.y), _RESIDUALS_KEPT), False)
-    fitted = chosen.intercept + data.X[rows] @ chosen.coef
-    scales = make_design(data.X, data.y, True, True, data.weights).multipliers
-    spreads, residuals = ratio(np.ones(len(scales)), scales), data.y[rows] - fitted
+    (X, y), scales = data.sampled(), data.multipliers
+    fitted = chosen.intercept + X @ chosen.coef
+    spreads, residuals = ratio(np.ones(len(scales)), scales), y - fitted
     return TableFit(model, cv, spreads, data.target_variance, fitted, residuals, data.notes)
 
 

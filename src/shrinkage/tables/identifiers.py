@@ -26,9 +26,13 @@ def names_a_key(name: str) -> bool:
     return name in ("", "Unnamed: 0", "...1", "__index_level_0__") or _last_word(name) in _KEYS
 
 
-def numbers_are_identifiers(name: str, values: Floats) -> bool:
+def may_count_rows(name: str) -> bool:
+    return names_a_key(name) or _last_word(name) in _COUNTERS
+
+
+def numbers_are_identifiers(name: str, values: Floats, n_rows: int, repeats: bool) -> bool:
     """Numbers need a telling name too, since 1, 2, 3, ... may as well be days or doses."""
-    if not (names_a_key(name) or _last_word(name) in _COUNTERS):
+    if not may_count_rows(name):
         return False
     present = values[~np.isnan(values)]
     if (present % 1).any():
@@ -36,10 +40,9 @@ def numbers_are_identifiers(name: str, values: Floats) -> bool:
     distinct = np.unique(present)
     if names_a_key(name):
         return len(distinct) > 2  # "has_id" is a flag.
-    return len(distinct) == len(values) and bool(
-        np.ptp(distinct) < 2 * len(values) or distinct[0] >= 1e5
-    )
+    unique = len(distinct) == len(values) and not repeats
+    return unique and bool(np.ptp(distinct) < 2 * n_rows or distinct[0] >= 1e5)
 
 
-def levels_are_identifiers(n_levels: int, n_rows: int) -> bool:
+def levels_are_identifiers(n_levels: float, n_rows: int) -> bool:
     return n_levels > max(2, _DISTINCT_SHARE * n_rows)

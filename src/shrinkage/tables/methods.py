@@ -2,24 +2,31 @@
 
 import dataclasses
 import difflib
+import functools
 import inspect
 import itertools
-from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 import shrinkage
 from shrinkage import inputs
-from shrinkage.design import make_design
+from shrinkage.design import Moments
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Indices
 from shrinkage.selection import CrossValidation, cross_validate
-from shrinkage.selection.folds import make_folds
-from shrinkage.tables.dataset import Dataset
+from shrinkage.selection.folds import deal
+from shrinkage.tables.basis import basis_size, encoder
+from shrinkage.tables.dataset import Dataset, Outline
+from shrinkage.tables.encoding import Encoding
+from shrinkage.tables.reading.stream import Progress
+from shrinkage.tables.sums import Rows, Sums, summed, sweep_in_memory
 
-Progress = Callable[[float, float | None], None]
+_Data = TypeVar("_Data", bound=Outline)
 _USUAL_FOLDS = 10
+# From these sizes on, one sweep for the folds' moments beats encoding each fold's rows afresh.
+_FEWEST_ROWS_SUMMED, _ROWS_PER_TERM = 20_000, 10
 # Past this many terms a proof can take longer than any limit, in each fold.
 _MOST_TERMS_PROVED = 40
 
@@ -70,18 +77,20 @@ def method_name(text: str, options: Collection[str] = ()) -> str:
     raise InputError(f"There is no method {text!r}. {hint}")
 
 
-def for_method(data: Dataset, method: Method) -> Dataset:
+def for_method(data: _Data, method: Method) -> _Data:
     return data.with_reference_levels() if method is LEAST_SQUARES else data
 
 
-def call_of(method: Method, data: Dataset, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def call_of(
+    method: Method, data: Dataset | Sums, given: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
     """The path function, and its options for this data."""
     function = getattr(shrinkage, method.function)
     accepted = inspect.signature(function).parameters
     for name in given:
         if name not in accepted or name in ("X", "y", "sample_weight") or method is LEAST_SQUARES:
             raise InputError(f"{name} is no option of {method.title}. Leave it out.")
-    options = {"standardize": True, "sample_weight": data.weights, **method.options}
+    options = {"standardize": True, **method.options}
     if "l1_ratio" in options:
         # As ½ is for a target of unit spread, so that the target's units do not matter.
         spread = float(np.sqrt(data.target_variance)) or 1.0
@@ -98,38 +107,61 @@ def call_of(method: Method, data: Dataset, given: dict[str, Any]) -> tuple[Any, 
     return function, options | given
 
 
+def fold_count(folds: int | None, n_units: int, units: str) -> int:
+    count = max(2, min(_USUAL_FOLDS, n_units)) if folds is None else inputs.count(folds, "folds", 2)
+    if count > n_units:
+        raise InputError(f"{count} folds need at least {count} {units}, not {n_units}. Use fewer.")
+    return count
+
+
 def fold_labels(data: Dataset, folds: int | None, seed: int) -> Indices:
     """The fold of each row: the same as `cross_validate` deals out with this seed."""
-    if folds is None:
-        folds = max(2, min(_USUAL_FOLDS, data.n_units))
-    rows = make_design(data.y[:, None], data.y, sample_weight=data.weights)
-    labels = np.empty(len(data.y), np.intp)
-    for label, fold in enumerate(
-        make_folds(inputs.count(folds, "folds", 2), rows, seed, data.groups)
-    ):
-        labels[fold.test] = label
-    return labels
+    n_units, seed = data.n_units, inputs.count(seed, "seed", least=0)
+    count = fold_count(folds, n_units, "rows" if data.groups is None else "groups")
+    dealt = deal(n_units, count, seed, 0, n_units)
+    return dealt if data.groups is None else dealt[np.unique(data.groups, return_inverse=True)[1]]
 
 
 def tune(
-    data: Dataset,
+    data: Dataset | Sums,
     method: Method,
-    labels: Indices,
+    labels: Indices | None,
     options: dict[str, Any],
     progress: Progress | None = None,
 ) -> CrossValidation:
-    """Cross-validate the method, with the encoding learnt inside each fold."""
+    """Cross-validate the method, with the encoding learnt inside each fold.
+
+    labels: the fold of each row. Sums are already in folds.
+    """
     function, options = call_of(method, data, options)
+    if isinstance(data, Sums):
+        count, arguments = len(data.parts), _of_moments(data.basis, data.parts, data)
+    else:
+        assert labels is not None
+        count, arguments = int(labels.max()) + 1, _of_rows(data, labels)
     if progress is not None:
-        done, count = itertools.count(), int(labels.max()) + 1
+        done = itertools.count()
         # A grid that is extended runs the folds again, and so does the bar.
         options["on_fold"] = lambda: progress(next(done) % count + 1, count)
-    prepare = data.preparation(labels)
-    cv = cross_validate(function, data.X, data.y, folds=labels, prepare=prepare, **options)
+    cv = cross_validate(function, **arguments, **options)
     path = dataclasses.replace(cv.path, names=data.names)
     if method is LEAST_SQUARES:
         path = dataclasses.replace(path, method=method.title)
     return dataclasses.replace(cv, path=path)
+
+
+def _of_rows(data: Dataset, labels: Indices) -> dict[str, Any]:
+    prepare, size = data.preparation(labels), basis_size(data.encoding)
+    tall = data.n_rows >= max(_FEWEST_ROWS_SUMMED, (labels.max() + 1) * size * _ROWS_PER_TERM)
+    if prepare is not None and tall and not data.encoding.sparse:
+        rows = Rows(data.values, data.y, data.weights, labels)
+        return _of_moments(*summed(data, functools.partial(sweep_in_memory, rows)), data)
+    weights = data.weights
+    return {"X": data.X, "y": data.y, "sample_weight": weights, "folds": labels, "prepare": prepare}
+
+
+def _of_moments(basis: Encoding, parts: list[Moments], data: Outline) -> dict[str, Any]:
+    return {"X": parts, "prepare": functools.partial(encoder, basis, data.encoding)}
 
 
 def chosen_step(cv: CrossValidation, rule: str) -> int:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from shrinkage.errors import InputError
+from shrinkage.tables.folders import files_of
 
 FileName = str | os.PathLike[str]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -23,7 +24,8 @@ def check_outputs(outputs: Iterable[FileName | None], inputs: Iterable[Any]) -> 
     An input may be a folder, or "-" for standard input. Those that are no paths are ignored.
     """
     files = [Path(output) for output in outputs if output is not None]
-    sources = [_identity(s) for s in inputs if isinstance(s, str | os.PathLike)]
+    named = [source for source in inputs if isinstance(source, str | os.PathLike)]
+    sources = {_identity(table) for source in named for table in files_of(source)}
     for file in files:
         if file.is_file() and _identity(file.absolute()) in sources:
             raise InputError(f"{file} is an input, and would be overwritten. Choose another name.")

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkage.errors import InputError
-from shrinkage.numerics.arrays import Floats
+from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.tables import identifiers
 from shrinkage.tables.encoding import Column, Values
 from shrinkage.tables.reading import Sheet, cells
+from shrinkage.tables.reading.kinds import Kind
 from shrinkage.tables.words import quoted
 
+IDENTIFIERS = "identifiers"
 _FEWEST_ROWS_PACKED = 10_000
 
 
@@ -47,7 +49,7 @@ def read_predictors(
         else:
             columns.append(found[0].learnt_from(found[1], weights))
             values.append(found[1])
-    notes = (*_notes_on_left_out(left_out), *_notes_on_encoding(columns))
+    notes = notes_on(columns, left_out)
     whole = [column.name for column in columns] == numeric
     return Predictors(columns, values, notes, block if whole else None)
 
@@ -59,32 +61,66 @@ def _read_column(
     kind = "category" if declared else table.kind(name)
     wanted = declared or kept
     if not (name or wanted):
-        return "identifiers"
-    if kind != "category":
-        try:
-            values = table.values(name, kind, "; or name the column in --categorical or --exclude")
-        except InputError:
-            if wanted or not identifiers.names_a_key(name):
-                raise
-            return "identifiers"  # Keys such as 1001, 1002, A17 need not all be numbers.
-        if not wanted and kind == "number" and identifiers.numbers_are_identifiers(name, values):
-            return "identifiers"
-        missing = np.isnan(values)
-        if missing.all() or (values[0] == values[1] and (values == values[0]).all()):
-            return "empty" if missing[0] else "constant"
-        return Column(name, kind, gaps=bool(missing.any())), values
+        return IDENTIFIERS
+    values: Any
+    if kind == "category":
+        levels, values = levels_of(table, name, declared)
+        column = judge_levels(name, wanted, levels, len(table))
+    elif (values := numbers_of(table, name, kind, wanted)) is None:
+        return IDENTIFIERS
+    else:
+        column = judge_numbers(name, kind, wanted, values, len(table))
+    return column if isinstance(column, str) else (column, values)
 
+
+def numbers_of(table: Sheet, name: str, kind: Kind, wanted: bool) -> Floats | None:
+    """None for keys such as 1001, 1002, A17, which need not all be numbers."""
+    try:
+        return table.values(name, kind, "; or name the column in --categorical or --exclude")
+    except InputError:
+        if wanted or not identifiers.names_a_key(name):
+            raise
+        return None
+
+
+def levels_of(table: Sheet, name: str, declared: bool) -> tuple[list[str | None], Indices]:
+    """The levels in order, with None last for missing cells, and which of them each row has."""
     words, codes = table.levels(name)
     meanings = [
         None if not w or (not declared and w.lower() in cells.MISSING) else w for w in words
     ]
     levels = [word for word in meanings if word is not None] + [None] * (None in meanings)
+    return levels, positions(meanings, levels)[codes]
+
+
+def positions(some: Iterable[str | None], levels: Iterable[str | None]) -> Indices:
+    places = {level: place for place, level in enumerate(levels)}
+    return np.array([places[level] for level in some], np.intp)
+
+
+def judge_numbers(
+    name: str, kind: Kind, wanted: bool, values: Floats, n_rows: int, repeats: bool = False
+) -> Column | str:
+    """The predictor, or why it is none. `values` may be a telling few, if `repeats` is given."""
+    counted = kind == "number" and not wanted
+    if counted and identifiers.numbers_are_identifiers(name, values, n_rows, repeats):
+        return IDENTIFIERS
+    missing = np.isnan(values)
+    if missing.all() or (values[0] == values[-1] and (values == values[0]).all()):
+        return "empty" if missing[0] else "constant"
+    return Column(name, kind, gaps=bool(missing.any()))
+
+
+def judge_levels(name: str, wanted: bool, levels: list[str | None], n_rows: int) -> Column | str:
     if len(levels) == 1:
         return "constant" if levels[0] else "empty"
-    if not wanted and identifiers.levels_are_identifiers(len(levels), len(table)):
-        return "identifiers"
-    places = {level: place for place, level in enumerate(levels)}
-    return Column(name, kind, levels=tuple(levels)), np.array([places[m] for m in meanings])[codes]
+    if not wanted and identifiers.levels_are_identifiers(len(levels), n_rows):
+        return IDENTIFIERS
+    return Column(name, "category", levels=tuple(levels))
+
+
+def notes_on(columns: list[Column], left_out: dict[str, str]) -> tuple[str, ...]:
+    return (*_notes_on_left_out(left_out), *_notes_on_encoding(columns))
 
 
 def _notes_on_left_out(reasons: dict[str, str]) -> Iterable[str]:

@@ -13,10 +13,16 @@ _FEWEST_SPARSE_TERMS, _SPARSE_BELOW = 256, 1 / 8
 
 
 def plan(
-    columns: Sequence[Column], values: Values, degree: int, with_reference: Collection[str]
+    columns: Sequence[Column],
+    values: Values,
+    degree: int,
+    with_reference: Collection[str],
+    n_rows: int,
 ) -> Encoding:
     """The terms of columns whose means and shares are known.
 
+    values: of all rows, or a telling few.
+    n_rows: how many rows will be encoded at once.
     with_reference: categories whose commonest level gets no term, since nothing penalises them.
     """
     slots = [_slots(column, column.name in with_reference) for column in columns]
@@ -40,8 +46,8 @@ def plan(
             f"The columns expand to {n_terms:,} terms, past the limit of {MOST_TERMS:,}. {remedy}"
         )
     sparse = n_terms >= _FEWEST_SPARSE_TERMS and per_row <= _SPARSE_BELOW * n_terms
-    size = len(values[0]) * (16 * per_row if sparse else 8 * n_terms)
-    require_room(size, f"A matrix of {len(values[0]):,} rows and {n_terms:,} terms", remedy)
+    size = n_rows * (16 * per_row if sparse else 8 * n_terms)
+    require_room(size, f"A matrix of {n_rows:,} rows and {n_terms:,} terms", remedy)
 
     terms = np.column_stack([np.arange(len(features)), np.full(len(features), ALONE)])
     if degree == 2:

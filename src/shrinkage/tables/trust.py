@@ -11,9 +11,10 @@ from shrinkage.recovery.finding import labels_of
 from shrinkage.recovery.verdicts import Assessment, Verdict, assess
 from shrinkage.results.base import Result, Table
 from shrinkage.tables import methods, trust_report
-from shrinkage.tables.dataset import ColumnNames, read_dataset
 from shrinkage.tables.fitting import TableFit, fit_dataset
+from shrinkage.tables.loading import read_dataset
 from shrinkage.tables.output import FileName, check_outputs, write_text
+from shrinkage.tables.roles import ColumnNames
 
 _TERMS_SHOWN = 40
 

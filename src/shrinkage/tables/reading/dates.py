@@ -47,6 +47,9 @@ def days(cells: pl.Series) -> dict[str, Floats]:
 
     A date that starts with its year, or names its month, is the same in both.
     """
+    if len(distinct := cells.unique()) < len(cells) / 2:
+        codes = cells.replace_strict(distinct, np.arange(len(distinct))).to_numpy()
+        return {order: found[codes] for order, found in days(distinct).items()}
     if cells.str.contains(r"^\W*\w+\W?\w+\W*$").any():
         for pattern, first_day in _PERIODS.items():
             cells = cells.str.replace(pattern, first_day)

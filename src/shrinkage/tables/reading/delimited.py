@@ -12,7 +12,7 @@ import polars as pl
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Indices
 from shrinkage.tables.reading.header import Grid
-from shrinkage.tables.reading.layout import HEAD_BYTES, Layout, find_layout, records
+from shrinkage.tables.reading.layout import HEAD_BYTES, Layout, find_layout, records, row_ends
 
 _CELLS_PER_BATCH = 2**20
 
@@ -20,10 +20,25 @@ _CELLS_PER_BATCH = 2**20
 def read_delimited(
     data: bytes, label: str, expected: Collection[str], text: Collection[str], decimal: str | None
 ) -> Grid:
-    """Columns that are plainly numbers come as floats, unless named in `text`; the rest as text."""
-    data = _utf8(data, label)
+    data = as_utf8(data, label)
+    return read_laid_out(data, require_layout(data, label, expected), label, text, decimal)
+
+
+def require_layout(data: bytes, label: str, expected: Collection[str]) -> Layout:
     if (layout := find_layout(data, expected)) is None:
         raise InputError(f"{label} is empty. It needs a row of column names, and rows of data.")
+    return layout
+
+
+def read_laid_out(
+    data: bytes,
+    layout: Layout,
+    label: str,
+    text: Collection[str],
+    decimal: str | None,
+    skipped: int = 0,
+) -> Grid:
+    """Columns that are plainly numbers come as floats, unless named in `text`; the rest as text."""
     data, layout = _without_padding(data, layout)
     decimal = decimal or layout.decimal()
     # Polars reads 1.234 with a decimal point, whatever it is told.
@@ -33,11 +48,11 @@ def read_delimited(
     short_rows = np.empty(0, np.intp)
     try:
         if body is None:
-            body, short_rows = _read_irregular(data, layout, label)
+            body, short_rows = _read_irregular(data, layout, label, skipped)
     except csv.Error as error:
         raise InputError(f"{label} is no table ({error}). Check that its quotes close.") from None
     body = _with_floats(body, floats, decimal == ",")
-    return Grid(layout.head, layout.header, body, decimal, short_rows)
+    return Grid(layout.head, layout.header, body, decimal, short_rows, skipped)
 
 
 def _with_floats(body: pl.DataFrame, floats: Collection[int], decimal_comma: bool) -> pl.DataFrame:
@@ -54,13 +69,15 @@ def _with_floats(body: pl.DataFrame, floats: Collection[int], decimal_comma: boo
     return pl.DataFrame(columns)
 
 
-def _utf8(data: bytes, label: str) -> bytes:
+def as_utf8(data: bytes, label: str) -> bytes:
     if not (readable := data.isascii()):
         from charset_normalizer import from_bytes
 
         encodings = ["utf_8", "utf_16", "cp1252"]
         found = from_bytes(data, cp_isolation=encodings, threshold=1e9, preemptive_behaviour=False)
-        data, readable = str(found.best()).encode(), bool(found)
+        # Valid UTF-8 is UTF-8, though â‚¬ may score better than € as text.
+        best = min(found, key=lambda match: match.encoding != "utf_8", default="")
+        data, readable = str(best).encode(), bool(found)
     if not readable or data.count(b"\0", 0, 256) > 3:
         raise InputError(f"{label} is not a table that can be read. Save it as CSV in UTF-8.")
     return data
@@ -118,11 +135,13 @@ def _may_have_short_rows(data: bytes, layout: Layout, body: pl.DataFrame) -> boo
     return found != (body.width - 1) * (len(body) - blank_lines)
 
 
-def _read_irregular(data: bytes, layout: Layout, label: str) -> tuple[pl.DataFrame, Indices]:
+def _read_irregular(
+    data: bytes, layout: Layout, label: str, skipped: int
+) -> tuple[pl.DataFrame, Indices]:
     """Python's reader is slower, but bears stray quotes and shows each row's length."""
     width, batches, short_rows = len(layout.head[layout.header]), [], []
     schema = {str(j): pl.String for j in range(width)}
-    numbered = enumerate(records(data, layout.separator), 1)
+    numbered = enumerate(records(data, layout.separator), 1 + skipped)
     below = itertools.islice(numbered, layout.header + 1, None)
     while batch := list(itertools.islice(below, 1 + _CELLS_PER_BATCH // width)):
         for row, record in batch:
@@ -137,6 +156,6 @@ def _read_irregular(data: bytes, layout: Layout, label: str) -> tuple[pl.DataFra
         batches.append(pl.DataFrame([record for _, record in batch], schema, orient="row"))
     body = pl.concat(batches) if batches else pl.DataFrame(schema=schema)
     swallowed = len(body) and any("\n" in (cell or "") for cell in body.row(-1))
-    if swallowed and data.count(b'"') % 2:
+    if swallowed and len(data) not in row_ends(data + b"\n", layout.separator, b"\n"):
         raise InputError(f"{label}, row {row}, opens a quote that never closes. Remove it.")
     return body, np.array(short_rows, np.intp)

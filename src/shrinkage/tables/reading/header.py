@@ -22,6 +22,7 @@ class Grid(NamedTuple):
     body: the rows below the header.
     usual_decimal: as in `Sheet`.
     short_rows: the numbers of the rows that end before the header does.
+    skipped: how many rows lie between the header and the body, in a piece of a file.
     """
 
     head: list[list[str]]
@@ -29,6 +30,7 @@ class Grid(NamedTuple):
     body: pl.DataFrame
     usual_decimal: str | None = "."
     short_rows: Indices = np.empty(0, np.intp)
+    skipped: int = 0
 
 
 def names_found(record: Sequence[str], expected: Collection[str]) -> int:

@@ -8,6 +8,9 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from shrinkage.numerics.arrays import Indices
 from shrinkage.tables.reading import cells
 from shrinkage.tables.reading.header import find_header, names_found
 
@@ -65,6 +68,21 @@ class Layout(NamedTuple):
 def records(data: bytes, separator: str) -> Any:
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def row_ends(data: bytes, separator: str, newline: bytes) -> Indices:
+    """The positions of the line ends that lie outside quotes."""
+    codes = np.frombuffer(data, np.uint8)
+    ends = np.flatnonzero(codes == ord(newline))
+    if b'"' not in data:
+        return ends
+    quotes = np.flatnonzero(codes == ord('"'))
+    openers = quotes[::2]
+    if not np.isin(codes[openers[openers > 0] - 1], list(b'"\r\n' + separator.encode())).all():
+        # A quote within a cell, as in 5" pipe, opens nothing.
+        quoted = rb'(?<![^\r\n%b]) *+"(?:[^"]++|"")*+"?' % re.escape(separator.encode())
+        quotes = np.array([cell.span() for cell in re.finditer(quoted, data)], np.intp).ravel()
+    return ends[quotes.searchsorted(ends, "right") % 2 == 0]
 
 
 def find_layout(data: bytes, expected: Collection[str]) -> Layout | None:

@@ -3,25 +3,17 @@
 import dataclasses
 import difflib
 import functools
-import re
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import polars as pl
 
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Flags, Floats, Indices
-from shrinkage.tables.reading import cells, dates
-
-Kind = Literal["number", "date", "category"]
-_SAMPLE = 200
-_EITHER = r"\d[.,]\d{3}"  # A decimal mark, or a thousands separator.
-# A mark with other than three digits after it, or no group of thousands before it; or two marks.
-_TELLING = r"[.,](\d{0,2}|\d{4,})(\D|$)|(^|\D)(0|\d{4,})?[.,]|[.,].*[.,]"
-_MEASUREMENT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6}|°.?)|([A-Z]{3}) -?\d[\d.,]*")
+from shrinkage.tables.reading import cells, dates, kinds
+from shrinkage.tables.reading.kinds import EITHER, Kind
 
 
 class Dialect(NamedTuple):
@@ -35,12 +27,27 @@ class Dialect(NamedTuple):
     sheet: str | None = None
 
 
+class Style(NamedTuple):
+    """What a whole table shows of its columns, which one piece of it may not.
+
+    marks: the decimal marks, for the files of each usual mark. Empty if all are the usual one.
+    orders: of day and month.
+    units: currency and percent signs.
+    """
+
+    kinds: dict[str, Kind]
+    marks: dict[str | None, dict[str, str]]
+    orders: dict[str, str]
+    units: dict[str, str]
+
+
 @dataclass(frozen=True, eq=False)
 class Sheet:
     """label: how messages name the source.
     rows: each row's number as the user sees it.
     notes: what was left out of the source.
     usual_decimal: the decimal mark that the kind of source or its first rows suggest, if any.
+    style: of the whole table, if this is a piece of it.
     """
 
     label: str
@@ -49,6 +56,7 @@ class Sheet:
     dialect: Dialect = field(default_factory=Dialect)
     notes: tuple[str, ...] = ()
     usual_decimal: str | None = "."
+    style: Style | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -104,10 +112,7 @@ class Sheet:
         return folded
 
     def refuse(self, name: str, row: int, complaint: str) -> NoReturn:
-        cell = "" if (value := self.columns[name][row]) is None else str(value).strip()
-        raise InputError(
-            f"{self.label}, row {self.rows[row]}, column {name!r}: {cell[:40]!r} {complaint}"
-        )
+        raise refusal(self.label, self.rows[row], name, self.columns[name][row], complaint)
 
     def kind(self, name: str) -> Kind:
         """What most of the column holds. A few stray words do not make it a category."""
@@ -115,20 +120,9 @@ class Sheet:
         if column.dtype != pl.String:
             temporal = column.dtype in (pl.Date, pl.Datetime)
             return "date" if temporal else "number" if column.dtype.is_numeric() else "category"
-        present = column.drop_nulls()
-        sample = present.gather_every(max(1, len(present) // _SAMPLE)).to_list()
-        counts = _words(sample) or _words(present.unique().to_list())
-        if counts.keys() <= cells.TRUTHS.keys():
-            return "number"
-        if all(map(dates.is_period, counts)):  # Only if all are, since 2011-12 may be a season.
-            return "date"
-        for kind, fits in (("date", dates.is_date), ("number", cells.is_number)):
-            found = [times for word, times in counts.items() if fits(word)]
-            if 2 * sum(found) >= counts.total() or len(found) > max(4, len(counts) / 2):
-                return kind  # type: ignore[return-value]
-        units = Counter(m[m.lastindex or 0] for w in counts if (m := _MEASUREMENT.fullmatch(w)))
-        # Such as "12 kg": numbers, which `values` then refuses by name.
-        return "number" if max(units.values(), default=0) > max(8, len(counts) / 2) else "category"
+        if self.style and name in self.style.kinds:
+            return self.style.kinds[name]
+        return kinds.kind_of(kinds.sampled_words(column))
 
     def values(self, name: str, kind: Kind, remedy: str = "") -> Floats:
         """The column's numbers or dates, with NaN where they are missing."""
@@ -167,7 +161,7 @@ class Sheet:
         if (decimal := self.decimal(name)) is None:
             self.refuse(
                 name,
-                int(text.str.contains(_EITHER).arg_max() or 0),
+                int(text.str.contains(EITHER).arg_max() or 0),
                 "could hold a decimal mark or a thousands separator. Say which is the decimal "
                 "mark, with --decimal . or --decimal ,",
             )
@@ -184,7 +178,8 @@ class Sheet:
                         name, row, f"does not use {decimal!r} as its decimal mark. {remedy}"
                     )
                 self.refuse(name, row, f"is not a number. {remedy}")
-        if symbols := {unit: cell for cell, unit in units.items() if unit}:
+        symbols = {self.style.units[name]: ""} if self.style and name in self.style.units else {}
+        if symbols := symbols | {unit: cell for cell, unit in units.items() if unit}:
             if "%" in symbols:
                 bare = ~text.str.contains("[%％]").fill_null(True).to_numpy() & (abs(values) > 0)
                 if bare.any():
@@ -197,29 +192,39 @@ class Sheet:
     def decimal(self, name: str) -> str | None:
         """The column's own cells decide, then the rest of the file. None if that leaves it open."""
         text = self.columns[name].cast(pl.String)
-        if decimal := self.dialect.decimal or _decimal_shown(text):
+        if decimal := self.dialect.decimal or self._mark_shown(name, text):
             return decimal
-        if not text.str.contains(_EITHER).any():
+        if not text.str.contains(EITHER).any():
             return "."
         return next(iter(self._marks_shown)) if len(self._marks_shown) == 1 else None
 
+    def _mark_shown(self, name: str, text: pl.Series) -> str | None:
+        if self.style is None:
+            return kinds.decimal_shown(text)
+        marks = self.style.marks.get(self.usual_decimal)
+        return marks.get(name) if marks else self.usual_decimal
+
     @functools.cached_property
     def _marks_shown(self) -> set[str]:
+        if self.style:
+            marks = self.style.marks.get(self.usual_decimal, {})
+            return set(filter(None, [self.usual_decimal, *marks.values()]))
         texts = [
             c for n, c in self.columns.items() if c.dtype == pl.String and self.kind(n) == "number"
         ]
-        return set(filter(None, [self.usual_decimal, *map(_decimal_shown, texts)]))
+        return set(filter(None, [self.usual_decimal, *map(kinds.decimal_shown, texts)]))
 
     def _dates(self, name: str, text: pl.Series, remedy: str) -> Floats:
         readings = dates.days(text)
-        order = self.dialect.dates or min(readings, key=lambda o: np.isnan(readings[o]).sum())
+        known = self.dialect.dates or (self.style and self.style.orders.get(name))
+        order = known or min(readings, key=lambda o: np.isnan(readings[o]).sum())
         values = readings[order]
         unread = np.flatnonzero(np.isnan(values) & text.is_not_null().to_numpy())
         for row, cell in zip(unread.tolist(), text.gather(unread).to_list(), strict=True):
             if cells.clean(cell).lower() not in cells.GAPS:
                 self.refuse(name, row, f"is not a date like 2024-01-31 or the others. {remedy}")
         dmy, mdy = readings.values()
-        both_fit = not self.dialect.dates and (np.isnan(dmy) == np.isnan(mdy)).all()
+        both_fit = not known and (np.isnan(dmy) == np.isnan(mdy)).all()
         if both_fit and (differ := np.abs(dmy - mdy) > 0).any():
             self.refuse(
                 name,
@@ -229,19 +234,6 @@ class Sheet:
         return values
 
 
-def _words(texts: list[str]) -> Counter[str]:
-    """How often each cell occurs, gaps aside."""
-    counts: Counter[str] = Counter()
-    for text, times in Counter(texts).items():
-        if (word := cells.clean(text)).lower() not in cells.GAPS:
-            counts[word.lower() if word.lower() in cells.TRUTHS else word] += times
-    return counts
-
-
-def _decimal_shown(text: pl.Series) -> str | None:
-    """The mark that most of the first telling cells show."""
-    for part in (text.head(20), text):
-        telling = part.filter(part.str.contains(_TELLING))
-        if shown := Counter(filter(None, map(cells.decimal_shown, telling.head(20).to_list()))):
-            return shown.most_common(1)[0][0]
-    return None
+def refusal(label: str, row: int, name: str, cell: Any, complaint: str) -> InputError:
+    text = "" if cell is None else str(cell).strip()
+    return InputError(f"{label}, row {row}, column {name!r}: {text[:40]!r} {complaint}")
