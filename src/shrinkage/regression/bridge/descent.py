@@ -165,7 +165,7 @@ def _newton_step(
             first_zero = min(first_zero, -coef[j] / direction[i])
     reach = min(first_zero, 1.0) if unbounded else 1.0
     for _ in range(30):
-        change = 0.0
+        change = length = 0.0
         for i, j in enumerate(order):
             move[i] = reach * direction[i]
             if (coef[j] + move[i]) / coef[j] < 1e-15 and q < 2 and state.weights[j] > 0:
@@ -176,7 +176,8 @@ def _newton_step(
         subtract_rows(gram, order, move, state.trial)
         for i, j in enumerate(order):
             change -= move[i] * (state.gradient[j] + state.trial[j]) / 2
-        if change <= noise:
+            length += abs(move[i]) * state.norms[j]
+        if change + ROUNDING * length * length <= noise:
             for i, j in enumerate(order):
                 coef[j] += move[i]
             return

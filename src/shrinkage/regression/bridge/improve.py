@@ -4,6 +4,7 @@ import numpy as np
 
 from shrinkage.numerics.arrays import Floats, Indices, ratio
 from shrinkage.numerics.lanes import LANES
+from shrinkage.optimality import ROUNDING
 from shrinkage.optimality.lasso import Penalty
 from shrinkage.regression.bridge.descent import Descent
 from shrinkage.regression.lasso.active_set import Solved
@@ -97,7 +98,8 @@ class Improver:
         working, used = self._working, np.flatnonzero(coef)
         some, factors = coef[used], self._factors[working.columns[used]]
         fit = working.gram()[np.ix_(used, used)] @ some / 2 - working.correlations[used]
-        return float(some @ fit + self._alphas[step] * factors @ np.abs(some) ** self._q)
+        rounding = ROUNDING * (np.abs(some) @ working.norms[used]) ** 2  # No luck counts as a gain.
+        return float(some @ fit + rounding + self._alphas[step] * factors @ np.abs(some) ** self._q)
 
     def _attempt(self, step: int, start: Floats) -> bool:
         if np.array_equal(start != 0, self.coefs[step] != 0):

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage import inputs
 from shrinkage.design import Design, make_design
-from shrinkage.numerics.arrays import Floats, ratio
+from shrinkage.numerics.arrays import Floats, ratio, spans
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.regression.assembly import in_column_order, make_path, unproved
 from shrinkage.regression.family import Family, path_function
@@ -20,8 +20,11 @@ from shrinkage.regression.subsets.problem import (
     Problem,
     Subsets,
     default_sizes,
+    evaluate,
+    merged,
 )
 from shrinkage.regression.subsets.tree import Tree, is_searchable
+from shrinkage.regression.support_fits import independent_triangle
 from shrinkage.regression.working_set import gram_suits_shape
 from shrinkage.results import Path
 from shrinkage.results.certificate import (
@@ -55,13 +58,13 @@ def solve(
         lower = np.where(found.sizes <= len(forced) + 1, found.value, 0.0)
         evidence = _evidence(design, found, lower, np.full(len(lower), UNKNOWN), tol)
     else:
-        found, evidence = _prove(design, Tree(problem, found, largest), deadline, tol)
+        found, evidence = _prove(problem, Tree(problem, found, largest), deadline, tol)
     columns, coefs = in_column_order(found.columns, found.coefs)
     return make_path(design, "best subset", None, columns, coefs, found.loss, evidence)
 
 
-def _prove(design: Design, tree: Tree, deadline: float, tol: float) -> tuple[Subsets, Evidence]:
-    sizes = np.arange(len(tree.lower))
+def _prove(problem: Problem, tree: Tree, deadline: float, tol: float) -> tuple[Subsets, Evidence]:
+    design, sizes = problem.design, np.arange(len(tree.lower))
     # One subset has the largest size of all, or else they all fit alike.
     trivial = (sizes >= tree.rank) & (tree.table[VALUE] < np.inf)
     searched = tree.prove(
@@ -79,7 +82,20 @@ def _prove(design: Design, tree: Tree, deadline: float, tol: float) -> tuple[Sub
     unique[~searched[found.sizes]] = UNKNOWN
     if full.any():
         lower[-1], unique[-1] = value[-1], tree.uniqueness_of_a_full_fit(int(found.sizes[-1]))
-    return found, _evidence(design, found, lower + (found.value - value), unique, tol)
+    evidence = _evidence(design, found, lower + (found.value - value), unique, tol)
+    if full.any() and found.sizes[-1] == tree.rank < len(tree.columns):
+        found = merged(found.only(slice(-1)), _lowest_basis(problem, tree.rank))
+    return found, evidence
+
+
+def _lowest_basis(problem: Problem, rank: int) -> Subsets:
+    """All bases of the columns fit alike, so the tie goes to the lowest columns."""
+    design, basis = problem.design, problem.forced
+    others = np.setdiff1d(design.live, basis)
+    for span in spans(len(others), rank + 16):
+        if len(basis) < rank:
+            basis = independent_triangle(design, np.append(basis, others[span]))[0][:rank]
+    return evaluate(problem, basis, np.ones((1, len(basis)), np.bool_))
 
 
 def _evidence(design: Design, found: Subsets, lower: Floats, unique: Any, tol: float) -> Evidence:
