@@ -29,3 +29,15 @@ def warm(function, *arguments, **options):
 
 def milliseconds(seconds):
     return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
+
+
+def quickly(call):
+    """The least seconds of a few warm calls, for sweeps of very many cases."""
+    times = []
+    while len(times) < 2 or (sum(times) < 0.15 and len(times) < 30):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+        if times[-1] > SECONDS_TO_RUN_ONCE:
+            break
+    return min(times)

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage import inputs
 from shrinkage.design import Design, make_design
-from shrinkage.numerics.arrays import Floats, ratio, spans
+from shrinkage.numerics.arrays import Floats, spans
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.regression.assembly import in_column_order, make_path, unproved
 from shrinkage.regression.family import Family, path_function
@@ -82,10 +82,10 @@ def _prove(problem: Problem, tree: Tree, deadline: float, tol: float) -> tuple[S
     unique[~searched[found.sizes]] = UNKNOWN
     if full.any():
         lower[-1], unique[-1] = value[-1], tree.uniqueness_of_a_full_fit(int(found.sizes[-1]))
-    evidence = _evidence(design, found, lower + (found.value - value), unique, tol)
+    excess = value - lower
     if full.any() and found.sizes[-1] == tree.rank < len(tree.columns):
         found = merged(found.only(slice(-1)), _lowest_basis(problem, tree.rank))
-    return found, evidence
+    return found, _evidence(design, found, found.value - excess, unique, tol)
 
 
 def _lowest_basis(problem: Problem, rank: int) -> Subsets:
@@ -99,7 +99,7 @@ def _lowest_basis(problem: Problem, rank: int) -> Subsets:
 
 
 def _evidence(design: Design, found: Subsets, lower: Floats, unique: Any, tol: float) -> Evidence:
-    gap = ratio(np.maximum(found.value - lower, 0), design.null_loss)
+    gap = found.gaps(design, found.value - lower)
     status = np.where(gap <= tol, OPTIMAL, STOPPED).astype(np.int8)
     unique = np.where(found.sizes == 0, UNIQUE, np.where(gap <= tol, unique, UNKNOWN))
     return Evidence(status, gap, np.zeros(len(gap)), unique.astype(np.int8))

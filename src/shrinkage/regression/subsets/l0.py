@@ -100,7 +100,7 @@ def _default_grid(problem: Problem, exchange: Exchange, factors: Floats, count: 
 def _path(problem: Problem, search: Priced, alphas: Floats, tol: float | None, n_free: int) -> Path:
     """With no `tol`, nothing was proved."""
     design, best = problem.design, search.best
-    gap = ratio(np.maximum(search.values - search.lower, 0), design.null_loss)
+    gap = best.gaps(design, search.values - search.lower)
     status = np.full(len(gap), LOCAL) if tol is None else np.where(gap <= tol, OPTIMAL, STOPPED)
     unique = search.unique if n_free == len(problem.forced) else NOT_UNIQUE
     unique = np.where(status == OPTIMAL, unique, UNKNOWN)

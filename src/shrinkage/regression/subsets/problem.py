@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.design import Design
-from shrinkage.numerics.arrays import Flags, Floats, Indices
+from shrinkage.numerics.arrays import EPS, Flags, Floats, Indices, ratio
 from shrinkage.regression.support_fits import fit_supports, rounding_of_loss
 
 DEFAULT_SECONDS = 10.0
@@ -50,6 +50,13 @@ class Subsets(NamedTuple):
     @property
     def sizes(self) -> Indices:
         return np.count_nonzero(self.supports, axis=1)
+
+    def gaps(self, design: Design, excess: Floats) -> Floats:
+        """Over the empty model's value. Very large coefficients add their own rounding."""
+        rounding = np.square(4 * EPS * (np.abs(self.coefs) @ design.norms[self.columns]))
+        return ratio(
+            np.maximum(excess, 0) + rounding * (rounding > EPS * design.null_loss), design.null_loss
+        )
 
     def only(self, rows: Indices | slice) -> "Subsets":
         return Subsets(self.columns, *(array[rows] for array in self[1:]))  # type: ignore[arg-type]
