@@ -3,7 +3,10 @@
 import contextlib
 import gzip
 import io
+import itertools
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -22,8 +25,8 @@ from typer.testing import CliRunner
 import shrinkage
 from shrinkage import InputError
 from shrinkage.cli import app
-from shrinkage.tables import limits, methods, streaming, tallies
-from shrinkage.tables.reading import Dialect, layout, pieces
+from shrinkage.tables import limits, methods, predictors, streaming
+from shrinkage.tables.reading import Dialect, layout, pieces, read_sheet
 
 HOUSES = houses(400)
 ROWS = np.arange(400)
@@ -78,9 +81,9 @@ def assert_same_fit(found, expected):
         assert_alike(json.load(one), json.load(other))
 
 
-def check(file, **options):
+def check(file, piece_bytes=5000, **options):
     expected = shrinkage.fit(file, "price", folds=4, **options)
-    with streamed() as patch:
+    with streamed(piece_bytes) as patch:
         patch.delattr(streaming, "gathered")
         assert_same_fit(found := shrinkage.fit(file, "price", folds=4, **options), expected)
     return found
@@ -206,6 +209,10 @@ def test_pieces_end_where_rows_end(tmp_path_factory, rows, size):
     ].tolist()
 
 
+def test_valid_utf8_is_never_taken_for_another_encoding():
+    assert read_sheet(saved("x,y\n" + "€330,1\n" * 70)).columns["x"][0] == "€330"
+
+
 def test_parquet():
     frame = pl.read_csv(saved(HOUSES), try_parse_dates=True).cast({"town": pl.Categorical})
     frame.write_parquet("t[1].parquet", row_group_size=70)
@@ -213,11 +220,17 @@ def test_parquet():
 
 
 def test_levels_that_only_look_like_keys_in_each_piece(monkeypatch):
-    monkeypatch.setattr(tallies, "_FEWEST_UNLISTED", 10)
+    monkeypatch.setattr(predictors, "_FEWEST_PLAIN_KEYS", 10)
     table = HOUSES.assign(
         x=[f"k{r % 100}z{r % 100}" for r in ROWS], key=[f"k{r}z{r}" for r in ROWS]
     )
     assert "'key'" in " ".join(check(saved(table), method="ridge").notes)
+
+
+def test_many_levels_stay_sparse():
+    table = houses(1500).assign(street=[f"s{row % 280}x{row % 280}" for row in range(1500)])
+    table.loc[7, "street"] = "Lone Lane"
+    check(saved(table.assign(w=1 + table.index % 2)), piece_bytes=40_000, weights="w")
 
 
 @pytest.fixture
@@ -352,6 +365,12 @@ def test_a_cluster_gives_the_same_results(model, parts):
         address = cluster.scheduler_address
         assert_same_fit(shrinkage.fit("t.csv", "price", scheduler=address), expected)
         assert cluster.scheduler.n_tasks >= 8
+        victim, ticks = cluster.workers[0].pid, itertools.count()
+        found = shrinkage.fit(
+            "t.csv", "price", scheduler=address,
+            progress=lambda *_: next(ticks) == 7 and os.kill(victim, signal.SIGTERM),
+        )  # fmt: skip
+        assert_same_fit(found, expected)
         remote = run(f"predict model.json parts --scheduler {address}")
         assert remote.stdout == run("predict model.json parts").stdout
         saved(PLAIN.replace("\n1300,", "\n1,1300,"), "parts/part-7.csv")

@@ -23,6 +23,7 @@ from shrinkage.tables.words import counted, rounded
 USUAL_METHODS = (
     "least-squares", "ridge", "lasso", "relaxed-lasso", "elastic-net", "stepwise", "best-subset",
 )  # fmt: skip
+_MOST_TERMS_PROVED = 40  # Fewer than in a fit, since every outer fold would take the time limit.
 _INNER_FOLDS = 5
 
 
@@ -78,7 +79,9 @@ def _tuned(data: Dataset, method: tuning.Method, labels: Indices, rule: str) -> 
     if method is tuning.LEAST_SQUARES:
         function, options = tuning.call_of(method, data, {})
         return function(data.X, data.y, **options)[0]
-    cv = tuning.tune(data, method, labels, {})
+    timed = method.function in ("subset_path", "l0_path")
+    options = {"time_limit": 0} if timed and len(data.encoding) > _MOST_TERMS_PROVED else {}
+    cv = tuning.tune(data, method, labels, options)
     return cv.path[tuning.chosen_step(cv, rule)]
 
 

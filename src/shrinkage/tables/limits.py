@@ -7,6 +7,7 @@ from pathlib import Path
 from shrinkage.errors import InputError
 
 MOST_TERMS = 1_000_000
+FEWER = "Use fewer rows or columns."
 # A larger table is read piece by piece. A smaller one is read whole, which takes one pass.
 MOST_BYTES_READ_WHOLE = 2**29
 _MOST_BYTES = 2**36
@@ -30,7 +31,7 @@ def most_read_whole() -> int:
     return min(MOST_BYTES_READ_WHOLE, room() // 2)
 
 
-def require_room(size: float, what: str, remedy: str = "Use fewer rows or columns.") -> None:
+def require_room(size: float, what: str, remedy: str = FEWER) -> None:
     if size > room():
         raise InputError(
             f"{what} needs over {size / 1e9:,.1f} GB, and the limit here is {room() / 1e9:,.1f} GB "

@@ -13,7 +13,7 @@ from shrinkage.tables.sums import Sums
 from shrinkage.tables.survey import survey_of
 from shrinkage.tables.workers import workers_at
 
-_COPIES_OF_SUMS = 4  # Per fold: its own, its training rows', and those of the pieces under way.
+_COPIES_OF_SUMS = 8  # Per fold: its own, its training rows', and those of the pieces under way.
 _SMALL_SHARE = 1 / 8  # Of a file that is read whole. So few values cost less to hold than to sum.
 _NEEDS_ROWS = "Only fit and predict work without holding the rows. Use one of those, or fewer rows."
 

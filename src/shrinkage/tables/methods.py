@@ -27,8 +27,8 @@ _Data = TypeVar("_Data", bound=Outline)
 _USUAL_FOLDS = 10
 # From these sizes on, one sweep for the folds' moments beats encoding each fold's rows afresh.
 _FEWEST_ROWS_SUMMED, _ROWS_PER_TERM = 20_000, 10
-# Past this many terms a proof can take longer than any limit, in each fold.
-_MOST_TERMS_PROVED = 40
+# Past this many terms a proof mostly takes longer than any limit.
+_MOST_TERMS_PROVED = 64
 
 
 class Method(NamedTuple):
@@ -138,7 +138,7 @@ def tune(
         count, arguments = len(data.parts), _of_moments(data.basis, data.parts, data)
     else:
         assert labels is not None
-        count, arguments = int(labels.max()) + 1, _of_rows(data, labels)
+        count, arguments = int(labels.max()) + 1, _of_rows(data, labels, options)
     if progress is not None:
         done = itertools.count()
         # A grid that is extended runs the folds again, and so does the bar.
@@ -150,10 +150,11 @@ def tune(
     return dataclasses.replace(cv, path=path)
 
 
-def _of_rows(data: Dataset, labels: Indices) -> dict[str, Any]:
+def _of_rows(data: Dataset, labels: Indices, options: dict[str, Any]) -> dict[str, Any]:
     prepare, size = data.preparation(labels), basis_size(data.encoding)
     tall = data.n_rows >= max(_FEWEST_ROWS_SUMMED, (labels.max() + 1) * size * _ROWS_PER_TERM)
-    if prepare is not None and tall and not data.encoding.sparse:
+    needs_rows = options.get("leave_one_out") or not options.get("fit_intercept", True)
+    if prepare is not None and tall and not (data.encoding.sparse or needs_rows):
         rows = Rows(data.values, data.y, data.weights, labels)
         return _of_moments(*summed(data, functools.partial(sweep_in_memory, rows)), data)
     weights = data.weights

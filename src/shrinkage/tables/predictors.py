@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from shrinkage.errors import InputError
@@ -15,7 +16,7 @@ from shrinkage.tables.reading.kinds import Kind
 from shrinkage.tables.words import quoted
 
 IDENTIFIERS = "identifiers"
-_FEWEST_ROWS_PACKED = 10_000
+_FEWEST_ROWS_PACKED, _FEWEST_PLAIN_KEYS = 10_000, 1000
 
 
 class Predictors(NamedTuple):
@@ -64,6 +65,8 @@ def _read_column(
         return IDENTIFIERS
     values: Any
     if kind == "category":
+        if not wanted and plainly_keys(table.columns[name]):
+            return IDENTIFIERS
         levels, values = levels_of(table, name, declared)
         column = judge_levels(name, wanted, levels, len(table))
     elif (values := numbers_of(table, name, kind, wanted)) is None:
@@ -81,6 +84,14 @@ def numbers_of(table: Sheet, name: str, kind: Kind, wanted: bool) -> Floats | No
         if wanted or not identifiers.names_a_key(name):
             raise
         return None
+
+
+def plainly_keys(column: pl.Series) -> bool:
+    """Whether a long column is nearly all distinct. That is known sooner than its levels are."""
+    if len(column) < _FEWEST_PLAIN_KEYS:
+        return False
+    n_levels = column.cast(pl.String).str.strip_chars().n_unique()
+    return identifiers.levels_are_identifiers(n_levels, len(column))
 
 
 def levels_of(table: Sheet, name: str, declared: bool) -> tuple[list[str | None], Indices]:

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkage.design import Moments, make_design
+from shrinkage.design import Moments, make_design, moments
 from shrinkage.design.reduction import reduce_rows
 from shrinkage.numerics.arrays import Floats, Indices, spans
 from shrinkage.numerics.threads import parallel_map, serial_blas, thread_count
+from shrinkage.selection.resampling import training_moments
 from shrinkage.tables.basis import basis_of, encoder
 from shrinkage.tables.dataset import Outline
 from shrinkage.tables.encoding import Encoding, Values
@@ -74,6 +75,13 @@ def _encoded(basis: Encoding, encoding: Encoding, parts: Iterable[Moments]) -> M
 @serial_blas
 def moments_by_fold(basis: Encoding, rows: Rows, factor: bool) -> FoldMoments:
     parts: FoldMoments = {}
+    if basis.sparse and not factor:
+        X = basis.matrix(rows.values).tocsr()
+        for fold in np.unique(np.asarray(rows.labels)).tolist():
+            own = np.flatnonzero(rows.labels == fold)
+            weights = None if rows.weights is None else rows.weights[own]
+            parts[fold] = moments(X[own], rows.y[own], sample_weight=weights)
+        return parts
     for span in spans(len(rows.y), max(_ENTRIES_AT_ONCE // len(basis), 4 * len(basis))):
         some = rows.only(span)
         X = basis.matrix(some.values)
@@ -113,18 +121,19 @@ def summed(
                 if _needs_factor(_encoded(basis, plain, parts.values())):
                     return []
                 glanced = True
-        if not factor and _needs_factor(_encoded(basis, plain, parts.values())):
-            return []
-        return [parts[fold] for fold in sorted(parts)]
+        tests = [parts[fold] for fold in sorted(parts)]
+        trainings = [] if factor else training_moments(tests, 1)[0]
+        doubts = (_needs_factor(_encoded(basis, plain, [each])) for each in trainings)
+        return [] if any(doubts) else tests
 
     return basis, attempt(False) or attempt(True)
 
 
-def _needs_factor(moments: Moments) -> bool:
+def _needs_factor(sums: Moments) -> bool:
     """Whether the terms are nearly dependent, or give the target almost exactly."""
-    spreads = np.sqrt(moments.covariance.diagonal())
+    spreads = np.sqrt(sums.covariance.diagonal())
     used = np.flatnonzero(spreads)
-    correlations = moments.covariance[np.ix_(used, used)] / np.outer(spreads[used], spreads[used])
+    correlations = sums.covariance[np.ix_(used, used)] / np.outer(spreads[used], spreads[used])
     if not np.isfinite(correlations).all():
         return False  # The fit then names the column that is too large.
     values = np.linalg.eigvalsh(correlations)

@@ -14,7 +14,6 @@ from shrinkage.tables.reading import Sheet
 from shrinkage.tables.reading.kinds import Kind
 
 _HASHES_KEPT = 2**16  # The least hashes are a random sample of the values, with all their repeats.
-_FEWEST_UNLISTED = 1000
 _NO_HASHES = np.empty(0, np.uint64)
 
 
@@ -82,10 +81,10 @@ class LevelTally(NamedTuple):
     def of(
         cls, table: Sheet, name: str, declared: bool, listed: bool, weights: Floats | None
     ) -> "LevelTally":
-        distinct = table.columns[name].hash().unique()
+        column = table.columns[name]
+        distinct = column.cast(pl.String).hash().unique()
         hashes = np.sort(distinct.to_numpy())[:_HASHES_KEPT].copy()
-        keys = identifiers.levels_are_identifiers(len(distinct), len(table))
-        if keys and len(distinct) > _FEWEST_UNLISTED and not listed:
+        if not listed and 2 * len(distinct) > len(table) and predictors.plainly_keys(column):
             return cls(None, hashes)
         levels, codes = predictors.levels_of(table, name, declared)
         return cls(dict(zip(levels, np.bincount(codes, weights).tolist(), strict=True)), hashes)

@@ -36,7 +36,7 @@ def _clue(sheet: Sheet, name: str, column: pl.Series) -> Clue:
         return Clue([], 0, None, typed=sheet.kind(name))
     clue = Clue(kinds.sample(column), column.count(), None)
     if column.dtype != pl.String:
-        fractions = any(cell.partition(".")[2].strip("0") for cell in clue.sample)
+        fractions = any(float(cell) % 1 > 0 for cell in clue.sample)
         return clue._replace(mark=(sheet.usual_decimal or ".") if fractions else None)
     clue = clue._replace(words=list(kinds.sampled_words(column).elements()))
     if (kind := sheet.kind(name)) == "date":

@@ -96,6 +96,8 @@ def _read_regular(
     data: bytes, layout: Layout, floats: dict[int, str | None], decimal_comma: bool
 ) -> pl.DataFrame | None:
     """The body, or None unless the file is strict CSV with rows of one length."""
+    if not layout.sample:
+        return None
     opening = data[:HEAD_BYTES]
     # Polars takes text that starts with "x^" to be compressed.
     if re.search(rb'\r[^\n]|[,;|\t] +"', opening) or opening.startswith(b"x^"):

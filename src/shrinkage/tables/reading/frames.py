@@ -7,6 +7,8 @@ import polars as pl
 
 from shrinkage.errors import InputError
 
+_FEWEST_AT_ONCE = 200  # So many columns of floats are sooner converted together.
+
 
 def cell_text(value: Any) -> str:
     """A typed cell as it would stand in a CSV file."""
@@ -14,10 +16,11 @@ def cell_text(value: Any) -> str:
 
 
 def frame_columns(frame: Any) -> tuple[list[str], list[pl.Series]]:
+    """The names, and the columns under their positions."""
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, pl.DataFrame):
-        return frame.columns, [_simplified(column) for column in frame.get_columns()]
+        return frame.columns, [_simplified(c).alias(str(j)) for j, c in enumerate(frame)]
     import narwhals
 
     try:
@@ -28,7 +31,18 @@ def frame_columns(frame: Any) -> tuple[list[str], list[pl.Series]]:
         raise InputError(
             f"Pass a data frame or the name of a file, not {type(frame).__name__}."
         ) from None
-    return list(map(str, other.columns)), [_converted(column) for column in other.iter_columns()]
+    dtypes = other.schema.dtypes()
+    floats = [place for place, dtype in enumerate(dtypes) if dtype == narwhals.Float64]
+    columns = {}
+    if len(floats) > _FEWEST_AT_ONCE:
+        block = np.asfortranarray(other[:, floats].to_numpy(), float)
+        columns = {
+            j: pl.Series(str(j), v, nan_to_null=True) for j, v in zip(floats, block.T, strict=True)
+        }
+    return list(map(str, other.columns)), [
+        columns[j] if j in columns else _converted(other[:, j]).alias(str(j))
+        for j in range(len(dtypes))
+    ]
 
 
 def _converted(column: Any) -> pl.Series:

@@ -20,7 +20,8 @@ _MEASUREMENT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6}|°.?)|([A-Z]{3}) -?\d[
 def sample(column: pl.Series) -> list[str]:
     """Evenly spaced cells that are not empty."""
     present = column.drop_nulls()
-    return present.gather_every(max(1, len(present) // SAMPLE)).cast(pl.String).to_list()
+    rows = np.arange(0, len(present), max(1, len(present) // SAMPLE))
+    return list(map(str, present.gather(rows).to_list()))
 
 
 def words(texts: list[str]) -> Counter[str]:

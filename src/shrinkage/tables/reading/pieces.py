@@ -134,6 +134,7 @@ def _text_pieces(
     layout = require_layout(opening, file, expected)
     lines = re.compile(rb"(?:[^\r\n]*(?:\r\n?|\n|\Z)){%d}|" % layout.skipped)
     header, start = next(lines.finditer(opening))[0], next(lines.finditer(data)).end()
+    decimal = dialect.decimal or layout.decimal()
     # A wide table's sums are large, so each must serve many rows.
     length = PIECE_BYTES * min(1 + layout.width**2 // 500_000, 4)
     size, rows, rest = os.fstat(raw.fileno()).st_size, 0, b""
@@ -148,7 +149,7 @@ def _text_pieces(
             )
         if cut or last:
             body = _Span(os.path.abspath(file), size, start, cut) if text is raw else data[:cut]
-            read = functools.partial(_read_text, file, header, body, layout, dialect.decimal, rows)
+            read = functools.partial(_read_text, file, header, body, layout, decimal, rows)
             share = (start + cut if text is raw else raw.tell()) / size
             yield Piece(file, read, not rows, last, share)
         start, rows = start + cut, rows + len(ends)

@@ -131,6 +131,8 @@ class Sheet:
         if column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Datetime):
             if (found := self.kind(name)) != kind and column.null_count() < len(column):
                 row = int(column.is_not_null().arg_max() or 0)
+                if kind == "date":
+                    remedy = "If it is a spreadsheet's serial date, format the column as dates."
                 self.refuse(name, row, f"is a {found}, not a {kind}. {remedy}")
             values = column.to_numpy()
             if found == "date":

@@ -16,7 +16,7 @@ import polars as pl
 
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Flags
-from shrinkage.tables.limits import require_room
+from shrinkage.tables.limits import FEWER, require_room
 from shrinkage.tables.reading.delimited import read_delimited
 from shrinkage.tables.reading.extra_rows import without_footnotes, without_units
 from shrinkage.tables.reading.frames import frame_columns
@@ -27,6 +27,7 @@ from shrinkage.tables.reading.totals import without_totals
 GZIP_MARK = b"\x1f\x8b"
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CHUNK = 2**26
+_SAVE_IT = "Save it as a file, which fit and predict can stream."
 
 
 def is_file_name(source: Any) -> bool:
@@ -117,13 +118,15 @@ def _read_bytes(name: str, label: str) -> bytes:
             require_room(file.stat().st_size, label)
             with file.open("rb") as stream:
                 data = stream.read() if file.is_file() else _read_stream(stream, label)
-        return _read_stream(gzip.open(io.BytesIO(data)), label) if data[:2] == GZIP_MARK else data
+        if data.startswith(GZIP_MARK):
+            return _read_stream(gzip.open(io.BytesIO(data)), label, FEWER)
+        return data
 
 
-def _read_stream(stream: Any, label: str) -> bytes:
+def _read_stream(stream: Any, label: str, remedy: str = _SAVE_IT) -> bytes:
     data = io.BytesIO()
     while data.write(stream.read(_CHUNK)):
-        require_room(data.tell(), label, "Save it as a file, which fit and predict can stream.")
+        require_room(data.tell(), label, remedy)
     return data.getvalue()
 
 
@@ -141,7 +144,7 @@ def shape_of(lazy: pl.LazyFrame) -> tuple[int, int]:
 def frame_grid(frame: Any) -> Grid:
     """A frame's names stand in no row, so its header is at −1."""
     names, columns = frame_columns(frame)
-    return Grid([names], -1, pl.DataFrame({str(j): column for j, column in enumerate(columns)}))
+    return Grid([names], -1, pl.DataFrame(columns))
 
 
 def to_sheet(

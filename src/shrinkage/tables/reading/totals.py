@@ -16,11 +16,11 @@ from shrinkage.tables.words import numbered_rows
 
 # Python and Polars both read these patterns.
 _TOTAL = r"(?i)^\W*(grand|sub|overall)?\W*totals?\W*$"
-_SUMMARY = (
-    r"(?i)^\W*(grand|sub|overall)?\W*totals?\b|\btotals?\W*$"
-    r"|^\W*(sum|summe|gesamt|insgesamt|somme|totale|totaal|suma|all|overall"
-    r"|mean|average|avg|median|sd|std|stdev|min|max|count)\W*$"
+_WORDS = (
+    "sum|summe|gesamt|insgesamt|somme|totale|totaal|suma|all|overall"
+    "|mean|average|avg|median|sd|std|stdev|min|max|count"
 )
+_SUMMARY = rf"(?i)^\W*(grand|sub|overall)?\W*totals?\b|\btotals?\W*$|^\W*({_WORDS})\W*$"
 _FEWEST_OF_A_LEVEL, _MOST_LABELS = 20, 100_000
 _DOUBT = (
     "may mark a total of other rows. Remove such rows or, if it is a level like any other, name "
@@ -160,6 +160,9 @@ def _labelled_rows(sheet: Sheet) -> dict[str, Indices]:
     if not texts:
         return {}
     stacked = pl.concat([column.cast(pl.String) for column in texts.values()])
-    places, rows = np.divmod(stacked.str.contains(_SUMMARY).arg_true().to_numpy(), len(sheet))
+    # Plain words are found many times sooner than the pattern.
+    likely = stacked.str.contains_any(["total", *_WORDS.split("|")], ascii_case_insensitive=True)
+    found = likely.arg_true().filter(stacked.filter(likely).str.contains(_SUMMARY))
+    places, rows = np.divmod(found.to_numpy(), len(sheet))
     names = list(texts)
     return {names[j]: rows[places == j].astype(np.intp) for j in np.unique(places)}
