@@ -35,20 +35,21 @@ def solve(
     )
     if positive and not drops:
         raise InputError('Plain LAR lets coefficients change sign. For positive, use "lasso".')
-    if not (alphas is None and budgets is None) and goal != Goal():
+    wanted = None if budgets is None else inputs.budgets(budgets, alphas)
+    grid = None if alphas is None else inputs.penalties(alphas)
+    if isinstance(grid, int):
+        raise InputError("lars_path finds its own knots. Leave alphas out, or list the values.")
+    if not (grid is None and wanted is None) and goal != Goal():
         raise InputError("alphas and budgets set the end. Omit min_alpha, max_size and max_iter.")
 
     def trace(goal: Goal) -> Path:
         return exact_path(design, penalty_factor, positive, goal, tol, drops)
 
-    if budgets is not None:
-        wanted = inputs.budgets(budgets, alphas)
+    if wanted is not None:
         return knots.at_budgets(trace(Goal(budget=wanted.max())), wanted)
-    if alphas is None:
-        return knots.cut(trace(goal), goal.alpha)
-    if isinstance(grid := inputs.penalties(alphas), int):
-        raise InputError("lars_path finds its own knots. Leave alphas out, or list the values.")
-    return knots.at_alphas(trace(Goal(alpha=grid.min())), grid)
+    if grid is not None:
+        return knots.at_alphas(trace(Goal(alpha=grid.min())), grid)
+    return knots.cut(trace(goal), goal.alpha)
 
 
 _NO_OWN_END = {"min_alpha": 0.0, "max_size": None, "max_iter": None}

@@ -41,7 +41,7 @@ def least_squares(
 
 def solve(designs: list[Design], **options: Any) -> tuple[list[LeastSquaresModel], list[Path]]:
     """The fit of each response as a model, and as a path of one step."""
-    problem, design = RidgeProblem(designs, _NO_PENALTY, **options), designs[0]
+    problem, design = RidgeProblem(designs, _NO_PENALTY, only_fits=True, **options), designs[0]
     paths = [problem.path(t, problem.alphas, "least squares") for t in range(len(designs))]
     residual_df = unit_errors = None
     if problem.spectrum is not None and problem.rank is not None:
@@ -75,7 +75,7 @@ def in_given_order(
 
 def unpenalised_step(design: Design, method: str, tol: float) -> Path:
     """The least-squares fit, as a step in another method's path."""
-    problem = RidgeProblem([design], _NO_PENALTY, tol=tol)
+    problem = RidgeProblem([design], _NO_PENALTY, tol=tol, only_fits=True)
     return problem.path(0, problem.alphas, method)
 
 

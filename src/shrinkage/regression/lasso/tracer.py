@@ -26,6 +26,7 @@ from shrinkage.results.certificate import NOT_UNIQUE, UNIQUE, UNKNOWN
 _REFINING_ROUNDS = 1000
 _MOST_CAREFUL = 2000
 _SPARE_COLUMNS = 200
+_LIKELY_REACH = 32  # A guess at the knots before a given penalty, budget or RSS.
 # Stands for a zero coefficient whose column must nevertheless be at its threshold.
 _TRACE = 1e-250
 
@@ -63,7 +64,9 @@ class Tracer:
     ) -> None:
         self._design, self._goal, self._drops, self._penalty = design, goal, drops, penalty
         reach = min(design.max_rank, goal.size, goal.steps)
-        if reach > MOST_ON_A_PATH and goal[:3] == _NO_GOAL[:3]:
+        if goal[:3] != _NO_GOAL[:3]:
+            reach = min(reach, _LIKELY_REACH)
+        elif reach > MOST_ON_A_PATH:
             raise _too_long()
         self._root, self._gradient = np.empty((0, 0)), np.empty(0)
         self._may_give_up = not careful and design.has_rows and design.n_columns <= _MOST_CAREFUL

@@ -19,7 +19,9 @@ _SECONDS_AN_ITERATION = 2e-4  # What Python adds to the two products.
 def solve_cheaply(design: Design, ridges: Floats) -> Fits | None:
     """The fits, or None if the spectrum is the cheaper or the only accurate way."""
     size = min(len(design.rows), len(design.live))
-    if not (ridges.all() and size):
+    # With no penalty, iteration proves only an exact fit, and it does not find the rank.
+    may_interpolate = not (is_tall(design) or design.is_dense)
+    if not (size and (ridges.all() or may_interpolate)):
         return None
     factoring = (size**3 / 3 if len(ridges) == 1 else 8 * size**3) * SECONDS_PER_FLOP
     forming = design.gram_seconds * size / design.n_columns
@@ -36,7 +38,7 @@ def solve_cheaply(design: Design, ridges: Floats) -> Fits | None:
                 break
         else:
             return fits
-    return _by_cholesky(design, ridges) if len(ridges) == 1 else None
+    return _by_cholesky(design, ridges) if len(ridges) == 1 and ridges[0] else None
 
 
 def _by_cholesky(design: Design, ridges: Floats) -> Fits | None:

@@ -102,18 +102,26 @@ class ColumnSpectrum(Spectrum):
 
 
 class RowSpectrum(Spectrum):
-    """For wide Z. The columns of `vectors` diagonalise ZZᵀ, on the rows with weight."""
+    """For wide Z. The columns of `vectors` diagonalise ZZᵀ, on the rows with weight.
+
+    With no `vectors`, `lift` takes the residuals themselves.
+    """
 
     def __init__(
         self,
         design: Design,
         values: Floats,
         responses: Floats,
-        vectors: Floats,
+        vectors: Floats | None,
         lift: Callable[[Floats], Floats] | None = None,
     ) -> None:
-        super().__init__(design, values, vectors.T @ responses[design.rows], lift is None, 1.0)
-        self.vectors, self._lift = vectors, lift
+        self.design, self._vectors, self._lift = design, vectors, lift
+        super().__init__(design, values, self.project(responses, responses), lift is None, 1.0)
+
+    @property
+    def vectors(self) -> Floats:
+        assert self._vectors is not None
+        return self._vectors
 
     def lift(self, weights: Floats) -> Floats:
         if self._lift is not None:
@@ -121,7 +129,8 @@ class RowSpectrum(Spectrum):
         return correlate_rows(self.design, self.vectors @ weights)[self.live]
 
     def project(self, residuals: Floats, gradients: Floats) -> Floats:
-        return self.vectors.T @ residuals[self.design.rows]
+        rows = residuals[self.design.rows]
+        return rows if self._vectors is None else self._vectors.T @ rows
 
     def excess(self, imbalance: Floats, ridges: Floats) -> Floats:
         return (imbalance**2).sum(axis=0)
