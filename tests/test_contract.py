@@ -12,6 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import array_api_strict
+import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -97,6 +99,13 @@ def memory_mapped(X, folder):
     return np.load(folder / "X.npy", mmap_mode="r")
 
 
+def in_blocks(X, _=None):
+    """Uneven blocks across the longer side, one of them empty."""
+    length = max(X.shape)
+    lengths = (length // 7, 0, length // 2, length - length // 7 - length // 2)
+    return da.from_array(X, (lengths, -1) if len(X) == length else (-1, lengths))
+
+
 def read_only(X, _):
     X = X.copy()
     X.flags.writeable = False
@@ -124,9 +133,17 @@ KINDS = {
     "untidy csc": unsorted_with_duplicates,
     "pandas": lambda X, _: pd.DataFrame(X).astype({0: "Int64", 1: "float32"}),
     "polars": lambda X, _: pl.DataFrame(X, orient="row"),
+    "memory-mapped int8": lambda X, folder: memory_mapped(X.astype(np.int8), folder),
+    "dask": lambda X, _: in_blocks(X.astype(np.int8)),
+    "dask frame": lambda X, _: dd.from_pandas(pd.DataFrame(X), 3),
     "device": lambda X, _: array_api_strict.asarray(X, device=array_api_strict.Device("device1")),
 }
-STORAGES = {"C": np.ascontiguousarray, "F": np.asfortranarray, "sparse": sparse.csr_array}
+STORAGES = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "sparse": sparse.csr_array,
+    "dask": in_blocks,
+}
 
 
 @pytest.fixture(params=FAMILIES)

@@ -13,7 +13,7 @@ LABELS = np.arange(120) % 4
 
 
 def by_fold(X, y=Y, **options):
-    return [moments(X[LABELS == k], y[LABELS == k], **options) for k in range(4)]
+    return [moments(X[k == LABELS], y[k == LABELS], **options) for k in range(4)]
 
 
 @pytest.mark.parametrize("factor", [False, True])

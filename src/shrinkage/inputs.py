@@ -14,11 +14,27 @@ from shrinkage.numerics.devices import to_host
 
 Names = tuple[str, ...] | None
 
+NO_WEIGHT = "Every sample weight is zero. Give at least one row a positive weight."
+_MANY_BYTES = 2**26
+
 
 def is_sparse(X: Any) -> bool:
     # Nothing can be sparse before SciPy's module is loaded, and loading it takes time.
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and hasattr(X, "tocsc") and bool(sparse.issparse(X))
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "to_delayed")
+
+
+def stays_compact(X: Any) -> bool:
+    """Whether X is an array that a float64 copy would bring off the disk, or make far larger."""
+    if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
+        return False
+    if isinstance(X, np.memmap):
+        return X.dtype != np.float64 or not X.flags.forc
+    return X.itemsize == 1 and X.size >= _MANY_BYTES
 
 
 def column_label(names: Names, column: int) -> str:
@@ -75,22 +91,38 @@ def _frame_values(frame: Any) -> Floats:
     )
 
 
-def matrix(X: Any, wanted: Names = None) -> tuple[Any, Names]:
-    """X as a float64 array or CSC matrix, and its names. A frame gives the `wanted` columns."""
-    names = None
-    if (frame := _frame(X)) is not None:
-        if wanted is not None:
-            present = {str(name): index for index, name in enumerate(frame.columns)}
-            if missing := [name for name in wanted if name not in present]:
-                raise InputError(f"X lacks the columns {missing[:5]}, which the fit had. Add them.")
-            frame = frame[:, [present[name] for name in wanted]]
-        X, names = _frame_values(frame), tuple(map(str, frame.columns))
-    elif not is_sparse(X):
-        X = real_array(X, "X")
+def require_two_dimensions(X: Any) -> None:
     if X.ndim != 2:
         raise InputError(
             f"X must have two dimensions, not shape {X.shape}. For one column use X.reshape(-1, 1)."
         )
+
+
+def named_columns(present: Any, wanted: tuple[str, ...]) -> list[int]:
+    positions = {str(name): index for index, name in enumerate(present)}
+    if missing := [name for name in wanted if name not in positions]:
+        raise InputError(f"X lacks the columns {missing[:5]}, which the fit had. Add them.")
+    return [positions[name] for name in wanted]
+
+
+def matrix(X: Any, wanted: Names = None, compact: bool = False) -> tuple[Any, Names]:
+    """X as a float64 array or CSC matrix, and its names. A frame gives the `wanted` columns.
+
+    compact: leave an array of any real type as it is.
+    """
+    names = None
+    if is_dask(X):
+        raise InputError("This call needs X in memory, and it is in Dask. Pass X.compute().")
+    if (frame := _frame(X)) is not None:
+        if wanted is not None:
+            frame = frame[:, named_columns(frame.columns, wanted)]
+        X, names = _frame_values(frame), tuple(map(str, frame.columns))
+    elif compact and isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        require_unmasked(X, "X")
+        X = X if isinstance(X, np.memmap) else np.asarray(X)
+    elif not is_sparse(X):
+        X = real_array(X, "X")
+    require_two_dimensions(X)
     if isinstance(X, np.ndarray):
         return X, names
     if X.dtype.kind not in "biuf":
@@ -102,8 +134,13 @@ def matrix(X: Any, wanted: Names = None) -> tuple[Any, Names]:
     return X, names
 
 
-def require_finite(values: Any, what: str, names: Names = None) -> None:
-    """Raise an error that locates the first NaN or infinity in a vector or matrix."""
+def require_finite(
+    values: Any, what: str, names: Names = None, corner: tuple[int, int] = (0, 0)
+) -> None:
+    """Raise an error that locates the first NaN or infinity in a vector or matrix.
+
+    corner: the row and column at which `values` start, if they are a block of a larger whole.
+    """
     entries = values.data if is_sparse(values) else values
     finite = np.isfinite(entries)
     if finite.all():
@@ -113,40 +150,51 @@ def require_finite(values: Any, what: str, names: Names = None) -> None:
         place = (values.indices[first], np.searchsorted(values.indptr, first, "right") - 1)
     else:
         place = np.unravel_index(first, values.shape)  # type: ignore[assignment]
-    where = f"row {place[0]}" if what in ("X", "y", "sample_weight", "P") else f"position {place[0]}"
-    if len(place) > 1:
-        where += f", column {place[1] if names is None else repr(names[place[1]])}"
+    row, *column = (int(index) + start for index, start in zip(place, corner, strict=False))
+    where = f"row {row}" if what in ("X", "y", "sample_weight", "P") else f"position {row}"
+    if column:
+        where += f", column {column[0] if names is None else repr(names[column[0]])}"
     kind = "NaN" if np.isnan(entries.flat[first]) else "infinity"
     raise InputError(f"{what} has {kind} at {where}, counting from 0. Remove or replace it.")
+
+
+def require_length(shape: tuple[int, ...], what: str, length: int, unit: str) -> None:
+    if shape not in ((length,), (length, 1)):
+        raise InputError(
+            f"{what} has shape {shape}, but X has {length} {unit}s. Give one value for each {unit}."
+        )
 
 
 def vector(values: Any, what: str, length: int, unit: str) -> Floats:
     """One float64 for each row or column of X, not yet checked to be finite."""
     array = real_array(values, what)
-    if array.shape not in ((length,), (length, 1)):
-        raise InputError(
-            f"{what} has shape {array.shape}, but X has {length} {unit}s. "
-            f"Give one value for each {unit}."
-        )
+    require_length(array.shape, what, length, unit)
     return np.ascontiguousarray(array.reshape(length))
 
 
-def non_negative(array: Floats, what: str) -> Floats:
+def non_negative(array: Floats, what: str, start: int = 0) -> Floats:
     if not (array[array.argmin()] >= 0 and array[array.argmax()] < math.inf):
-        require_finite(array, what)
+        require_finite(array, what, corner=(start, 0))
         first = int((array < 0).argmax())
-        raise InputError(f"{what} has {array[first]} at position {first}. Use values of 0 or more.")
+        raise InputError(
+            f"{what} has {array[first]} at position {start + first}. Use values of 0 or more."
+        )
     return array
+
+
+def row_weights(values: Any, rows: int, start: int = 0) -> Floats:
+    """The weights of some rows, the first of which is row `start`. They may all be zero."""
+    if isinstance(values, numbers.Real):
+        values = np.full(rows, values)
+    return non_negative(vector(values, "sample_weight", rows, "row"), "sample_weight", start)
 
 
 def sample_weights(values: Any, rows: int) -> Floats | None:
     if values is None:
         return None
-    if isinstance(values, numbers.Real):
-        values = np.full(rows, values)
-    weights = non_negative(vector(values, "sample_weight", rows, "row"), "sample_weight")
+    weights = row_weights(values, rows)
     if not weights.any():
-        raise InputError("Every sample weight is zero. Give at least one row a positive weight.")
+        raise InputError(NO_WEIGHT)
     return weights
 
 

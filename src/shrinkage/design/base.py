@@ -45,6 +45,7 @@ class Design(ABC):
 
     has_rows = True  # Whether products with Z keep all their digits, unlike those from moments.
     is_reduced = False  # Whether its rows only stand in for the observations.
+    has_costly_passes = False  # Whether X is read from a disk or a cluster.
     n_rows: int
     n_columns: int
     entries: int  # How many numbers a pass over X reads.
@@ -199,6 +200,9 @@ class Design(ABC):
     def mean_residual(self, coef: Floats) -> float:
         """The best intercept for the user's `coef`. Rounding averages out over the rows."""
         return float(self.shares @ (self.y - self.X @ coef))
+
+    def expect(self, scores: Floats) -> None:  # noqa: B027
+        """A hint that the columns with the highest scores are about to be asked for."""
 
     def gather(self) -> Gathered:
         """An empty working set of columns."""

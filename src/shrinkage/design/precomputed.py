@@ -116,6 +116,7 @@ class Moments:
         rounding = EPS * np.square(np.abs(weights) @ np.sqrt(covariance.diagonal()))
         return errors, bool((errors >= 1e10 * rounding).all())
 
+    @np.errstate(all="ignore")  # The caller explains sums that are not finite.
     def column_sums(self) -> Floats:
         """The input of `statistics.choose_scaling`."""
         mean = self.origin + self.offset

@@ -14,6 +14,7 @@ class ProjectedDesign(Design):
     def __init__(self, design: Design, basis: Floats) -> None:
         vars(self).update(vars(design))
         self.has_rows, self.moments, self._gram = design.has_rows, None, None
+        self.has_costly_passes = design.has_costly_passes
         self._design, self._basis = design, basis
         self._overlap = design.correlate(basis).T
         self._response = self._project(design.response)
@@ -37,6 +38,9 @@ class ProjectedDesign(Design):
         inside = self._basis[chosen] @ (self._overlap[:, columns] @ coefs)
         return self._design.times(columns, coefs, rows) - inside
 
+    def expect(self, scores: Floats) -> None:
+        self._design.expect(scores)
+
     def rounding(self) -> Floats:
         return self._design.rounding()
 
@@ -56,6 +60,13 @@ class FreeColumns:
 
     def projected_out_of(self, design: Design) -> Design:
         return ProjectedDesign(design, self.basis) if self.rank else design
+
+    def coefs_of(self, vectors: Floats, n_columns: int) -> Floats:
+        """The least-squares fit of `vectors` by the free columns, as coefficients of all."""
+        coefs = np.zeros((n_columns, vectors.shape[1]))
+        if self.rank:
+            coefs[self._columns] = self._inverse @ vectors
+        return coefs
 
     def restore(self, design: Design, columns: Indices, coefs: Floats) -> tuple[Indices, Floats]:
         """Add the free columns' rows to the `coefs` of the other `columns`, in ascending order."""

@@ -49,8 +49,8 @@ def reduce_rows(
             far = [(k, part) for k, part in enumerate(found) if part is not None and _is_far(part)]
             if not far:
                 break
-            for fold, part in far:
-                origins[fold] += part.offset
+            for k, part in far:
+                origins[k] += part.offset
     return found
 
 

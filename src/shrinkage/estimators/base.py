@@ -11,8 +11,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shrinkage import errors, inputs
 from shrinkage.design import Design, make_design
+from shrinkage.design.blocks import width_and_names
 from shrinkage.numerics.arrays import Floats
 from shrinkage.results import Certificate, Model
+from shrinkage.results.prediction import linear_combination
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -43,10 +45,21 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
 
     def _designs(self, X: Any, y: Any, sample_weight: Any, standardize: bool) -> list[Design]:
         """One design for each column of y."""
+        if inputs.is_dask(X):
+            self._note_blocks(X, y)
+            return [make_design(X, y, self.fit_intercept, standardize, sample_weight)]
         X, targets = self._validated(X, y)
         first, *others = targets.T
         design = make_design(X, first, self.fit_intercept, standardize, sample_weight)
         return [design, *(design.with_response(np.ascontiguousarray(each)) for each in others)]
+
+    def _note_blocks(self, X: Any, y: Any) -> None:
+        """What `_validated` records, for Dask input, which scikit-learn's checks would load."""
+        self.n_features_in_, names = width_and_names(X)
+        self._flat_y = np.ndim(y) == 1
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, object)
 
     def _validated(self, X: Any, y: Any) -> tuple[Any, Floats]:
         """X, and y as columns."""
@@ -60,10 +73,12 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
         ):
             self.n_features_in_ = X.shape[1]
         else:  # The design's own first pass finds NaN and infinity.
-            X, y = validate_data(
-                self, X, y, accept_sparse=True, dtype=np.float64, ensure_all_finite=False,
-                y_numeric=True, multi_output=self.multi_output,
+            stays = isinstance(X, np.memmap) or inputs.stays_compact(X)
+            converted, y = validate_data(
+                self, X, y, accept_sparse=True, dtype=None if stays else np.float64,
+                ensure_all_finite=False, y_numeric=True, multi_output=self.multi_output,
             )  # fmt: skip
+            X = X if stays else converted
         self._flat_y = y.ndim == 1
         return X, inputs.real_array(y, "y").reshape(y.shape[0], -1)
 
@@ -89,6 +104,11 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
+        if inputs.is_dask(X) or inputs.stays_compact(X):
+            names = tuple(getattr(self, "feature_names_in_", ())) or None
+            used = np.flatnonzero(np.atleast_2d(self.coef_).any(axis=0))
+            fitted = linear_combination(X, names, self.n_features_in_, used, self.coef_.T[used])
+            return fitted + self.intercept_
         inputs.require_unmasked(X, "X")
         X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
         return X @ self.coef_.T + self.intercept_

@@ -20,9 +20,9 @@ from shrinkage.numerics.threads import serial_blas
 from shrinkage.regression.lasso.path import lasso_path, solve_counting_rounds
 from shrinkage.results import Model
 from shrinkage.results.path import warn_if_stopped
-from shrinkage.selection.cross_validation import run
+from shrinkage.selection.cross_validation import make_fitter, run
 from shrinkage.selection.folds import make_folds
-from shrinkage.selection.resampling import Resampler
+from shrinkage.selection.resampling import Call, FoldFitter, Resampler
 
 _USUAL_SHARES = [0.0, 0.25, 0.5, 0.75, 1.0]
 
@@ -109,6 +109,16 @@ class _CrossValidated(_Penalised):
     n_jobs: int | None = None
     verbose: Any = False
 
+    def _fold_fitter(self, X: Any, y: Any, sample_weight: Any) -> FoldFitter:
+        splitter, threads = check_cv(self.cv), inputs.jobs(self.n_jobs)
+        if inputs.is_dask(X):
+            self._note_blocks(X, y)
+            setup = {"fit_intercept": self.fit_intercept, "standardize": self.standardize}
+            call = Call(lasso_path, sample_weight, setup, {})
+            return make_fitter(call, X, y, splitter, 0, None, threads)
+        [design] = self._designs(X, y, sample_weight, self.standardize)
+        return Resampler(lasso_path, design, make_folds(splitter, design, 0, None), threads)
+
     @serial_blas
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         grid, ratios = inputs.penalties(self.alphas), np.ravel(self.l1_ratio).tolist()
@@ -118,9 +128,7 @@ class _CrossValidated(_Penalised):
             "alphas": grid if isinstance(grid, int) else np.sort(grid)[::-1],
             "depth": self.eps,
         }
-        [design] = self._designs(X, y, sample_weight, self.standardize)
-        folds = make_folds(check_cv(self.cv), design, seed=0, groups=None)
-        resampler = Resampler(lasso_path, design, folds, inputs.jobs(self.n_jobs))
+        resampler = self._fold_fitter(X, y, sample_weight)
         shares = _USUAL_SHARES if self.relax is True else np.ravel(self.relax).tolist()
         if not shares:
             raise InputError("relax is empty. Give True, or at least one value from 0 to 1.")
@@ -134,7 +142,7 @@ class _CrossValidated(_Penalised):
         errors = [result.fold_errors.mean(axis=0) for result in results]
         winner = int(np.argmin([each.min() for each in errors]))
         model = results[winner].path[errors[winner].argmin()]
-        self._adopt_with_gaps([model], [design])
+        self._adopt_with_gaps([model], [resampler.design])
         self.alpha_, self.cv_result_ = model.alpha, results[winner]
         self.l1_ratio_, self.relax_ = settings[winner]
         alphas: list[Any] = [result.path.alphas for result in results]

@@ -13,7 +13,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, check_cv
 
 from shrinkage import inputs
-from shrinkage.design import Design, reweighted
+from shrinkage.design import Design, is_tall_blocks, reweighted
 from shrinkage.errors import InputError
 from shrinkage.estimators.base import ConvergenceWarning, LinearEstimator, parameters
 from shrinkage.numerics.arrays import Floats, Indices
@@ -133,6 +133,12 @@ class RidgeCV(_RidgeOptions):
 
     @serial_blas
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        by_rows = self.cv is not None or self.scoring is not None or self.store_cv_results
+        if by_rows and is_tall_blocks(X):
+            raise InputError(
+                "On tall Dask data RidgeCV takes no cv, scoring or store_cv_results. Leave them "
+                "out for leave-one-out, or use cross_validate(ridge_path, X, y)."
+            )
         designs = self._designs(X, y, sample_weight, self.standardize)
         problem = RidgeProblem(designs, self.alphas, self.penalty_factor, self.tol)
         evidence: list[Evidence] = []
@@ -146,8 +152,8 @@ class RidgeCV(_RidgeOptions):
             scores, evidence = self._fold_scores(problem.alphas, designs)
         if np.isnan(scores).all():
             raise InputError(
-                f"No alpha could be scored on n_samples={designs[0].n_rows}: some row cannot be "
-                "predicted from the others. Use more rows, or other folds through cv=."
+                f"No alpha could be scored on n_samples={designs[0].n_observations}: some row "
+                "cannot be predicted from the others. Use more rows, or other folds through cv=."
             )
         if not self.alpha_per_target:
             scores = scores.mean(axis=0, keepdims=True)

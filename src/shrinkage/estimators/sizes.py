@@ -114,8 +114,11 @@ class OrthogonalMatchingPursuit(_Keeping):
 
     @serial_blas
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, targets = self._validated(X, y)
-        design = make_design(X, targets[:, 0], self.fit_intercept, False, sample_weight)
+        if inputs.is_dask(X):  # It has one target, which the design holds.
+            [design], targets = self._designs(X, y, sample_weight, False), np.empty((0, 1))
+        else:
+            X, targets = self._validated(X, y)
+            design = make_design(X, targets[:, 0], self.fit_intercept, False, sample_weight)
         kept, size = self._kept(), None
         if self.tol is not None:
             inputs.number(self.tol, "tol")

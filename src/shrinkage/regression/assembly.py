@@ -33,7 +33,7 @@ def make_path(
     values, intercepts = design.to_user_units(columns, coefs)
     return Path(
         method, alphas, columns, values, intercepts, loss * design.total_weight, evidence,
-        design.n_columns, design.setup.names, _sample(design), **extras,
+        design.n_columns, design.setup.names, sample_of(design), **extras,
     )  # fmt: skip
 
 
@@ -72,7 +72,7 @@ def unproved(status: int, objective: Floats, lower_bound: float, null: float) ->
     )
 
 
-def _sample(design: Design) -> Sample:
+def sample_of(design: Design) -> Sample:
     n, full_fit = design.total_weight, None
     if design.n_columns <= _MOST_HELD and design.has_gram:
         parts = design.gram(), design.correlations, design.null_loss, n

@@ -10,25 +10,9 @@ from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices, read_only
 from shrinkage.results.base import Result, Table
 from shrinkage.results.certificate import Certificate
+from shrinkage.results.prediction import linear_combination
 
 _ROWS_SHOWN = 20
-
-
-def linear_combination(
-    X: Any, names: inputs.Names, n_columns: int, columns: Indices, coefs: Floats
-) -> Floats:
-    """X[:, columns]·coefs for new data. A frame's columns are matched to `names`."""
-    X, names = inputs.matrix(X, names)
-    if X.shape[1] != n_columns:
-        raise InputError(f"X has {X.shape[1]} columns, but the fit had {n_columns}. Pass the same.")
-    with np.errstate(invalid="ignore", over="ignore"):
-        if not np.isfinite(X.sum()):
-            inputs.require_finite(X, "X", names)
-    if 4 * len(columns) < n_columns:
-        return np.asarray(X[:, columns] @ coefs)
-    spread = np.zeros((n_columns, *coefs.shape[1:]))
-    spread[columns] = coefs
-    return np.asarray(X @ spread)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

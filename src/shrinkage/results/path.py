@@ -16,7 +16,8 @@ from shrinkage.results import knots
 from shrinkage.results.base import Deferred, Result, Table
 from shrinkage.results.certificate import GREEDY, STOPPED, Certificate, Evidence
 from shrinkage.results.criteria import Sample, criterion_values
-from shrinkage.results.model import Model, linear_combination
+from shrinkage.results.model import Model
+from shrinkage.results.prediction import linear_combination
 
 _ROWS_SHOWN = 10  # Of a long path. One of up to twice as many steps is shown whole.
 _PER_STEP = ("alphas", "intercepts", "rss", "loo_error", "gcv", "budgets")

@@ -6,14 +6,24 @@ from typing import Any
 import numpy as np
 
 from shrinkage import inputs
+from shrinkage.design import is_tall_blocks
+from shrinkage.design.blocks import RowBlocks
 from shrinkage.errors import InputError
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.results import Path
 from shrinkage.results.certificate import STOPPED
 from shrinkage.results.path import join, select, warn_if_stopped
+from shrinkage.selection.blocked import BlocksFitter, label_blocks
 from shrinkage.selection.folds import make_folds
 from shrinkage.selection.reduced import Encode, MomentsFitter, are_fold_moments
-from shrinkage.selection.resampling import FoldFitter, Prepare, Resampler, bind, unpack
+from shrinkage.selection.resampling import (
+    Call,
+    FoldFitter,
+    Prepare,
+    Resampler,
+    design_of_rows,
+    unpack,
+)
 from shrinkage.selection.result import CrossValidation
 
 # The minimum is at the edge while it is within this factor of the smallest penalty.
@@ -57,21 +67,31 @@ def cross_validate(
     n_jobs: how many folds run at once. None or −1 uses every core.
     on_fold: is called, from any thread, each time that a fold has been fitted.
     """
-    threads = inputs.jobs(n_jobs)
-    encode: Any = prepare
-    resampler: FoldFitter
-    if are_fold_moments(X):
-        call = unpack(path_function, sample_weight, options)
-        if any(each is not None for each in (y, call.sample_weight, groups)):
-            raise InputError("Moments already hold y, the weights and the folds. Leave them out.")
-        resampler, options = MomentsFitter(call, X, threads, encode, on_fold), call.options
-    else:
-        function, design, options = bind(path_function, X, y, sample_weight, options)
-        splits = make_folds(folds, design, seed, groups)
-        resampler = Resampler(function, design, splits, threads, encode, on_fold)
-    result = run(resampler, options)
+    call = unpack(path_function, sample_weight, options)
+    resampler = make_fitter(call, X, y, folds, seed, groups, inputs.jobs(n_jobs), prepare, on_fold)
+    result = run(resampler, call.options)
     warn_if_stopped(resampler.evidence, advice=resampler.advice)
     return result
+
+
+def make_fitter(
+    call: Call, X: Any, y: Any, folds: Any, seed: Any, groups: Any, threads: int | None,
+    prepare: Any = None, on_fold: Callable[[], None] | None = None,
+) -> FoldFitter:  # fmt: skip
+    """The way to fit folds that suits how the rows are held."""
+    if are_fold_moments(X):
+        if any(each is not None for each in (y, call.sample_weight, groups)):
+            raise InputError("Moments already hold y, the weights and the folds. Leave them out.")
+        return MomentsFitter(call, X, threads, prepare, on_fold)
+    if is_tall_blocks(X):
+        if prepare is not None:
+            raise InputError("prepare needs the rows in memory. Pass the moments of each fold.")
+        blocks = RowBlocks(X, y, call.sample_weight)
+        labeller = label_blocks(blocks, folds, seed, groups)
+        return BlocksFitter(call, blocks, labeller, threads, on_fold)
+    design = design_of_rows(call, X, y)
+    splits = make_folds(folds, design, seed, groups)
+    return Resampler(call.function, design, splits, threads, prepare, on_fold)
 
 
 def run(resampler: FoldFitter, options: dict[str, Any]) -> CrossValidation:

@@ -13,7 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkage import inputs
-from shrinkage.design import Design, Moments, make_design, moments_of_rows, reweighted
+from shrinkage.design import (
+    Design,
+    Moments,
+    is_tall_blocks,
+    make_design,
+    moments_of_rows,
+    reweighted,
+)
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices, ratio, spans
 from shrinkage.numerics.devices import beside
@@ -37,6 +44,10 @@ class Call(NamedTuple):
     setup: dict[str, Any]
     options: dict[str, Any]
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.function in FAMILIES
+
 
 def unpack(function: Callable[..., Path], sample_weight: Any, options: dict[str, Any]) -> Call:
     while isinstance(function, functools.partial) and not function.args:
@@ -44,7 +55,7 @@ def unpack(function: Callable[..., Path], sample_weight: Any, options: dict[str,
     sample_weight = options.pop("sample_weight", sample_weight)
     if not callable(function):
         raise InputError("The first argument must be a path function, such as lasso_path.")
-    setup = {}
+    setup: dict[str, Any] = {}
     if function in FAMILIES:
         signature = inspect.signature(function)
         signature.bind(None, None, **options)
@@ -60,13 +71,19 @@ def bind(
     function: Callable[..., Path], X: Any, y: Any, sample_weight: Any, options: dict[str, Any]
 ) -> tuple[Callable[..., Path], Design, dict[str, Any]]:
     """The bare path function, the design of all rows, and the options that are left for it."""
-    function, sample_weight, setup, options = unpack(function, sample_weight, options)
+    call = unpack(function, sample_weight, options)
+    return call.function, design_of_rows(call, X, y), call.options
+
+
+def design_of_rows(call: Call, X: Any, y: Any) -> Design:
     if isinstance(X, Moments):
         raise InputError(
             "Resampling needs rows to hold out. Pass X and y, or to cross-validate, a list with "
             "the moments of each fold."
         )
-    return function, make_design(X, y, sample_weight=sample_weight, **setup), options
+    if is_tall_blocks(X):
+        raise InputError("This resampling needs the rows in memory. Pass X.compute(), or a sample.")
+    return make_design(X, y, sample_weight=call.sample_weight, **call.setup)
 
 
 def training_moments(parts: list[Moments], threads: int) -> tuple[list[Moments], Moments]:
@@ -162,7 +179,8 @@ class Resampler(FoldFitter):
         prepare: Prepare | None = None,
         on_fold: Callable[[], None] | None = None,
     ) -> None:
-        super().__init__(function, threads, on_fold)
+        # Each fold's passes use every core already, and each holds its own pool of columns.
+        super().__init__(function, threads or (1 if design.has_costly_passes else None), on_fold)
         self.design, self._folds, self._prepare = design, folds, prepare
         self._weights = design.row_weights
         self.fold_weights = np.array([self._weights[fold.test].sum() for fold in folds])
@@ -175,6 +193,7 @@ class Resampler(FoldFitter):
         return (
             self._family is not None
             and self._prepare is None
+            and not design.has_costly_passes
             and self._family.wants_gram(design)
             and 3 * len(folds) * design.n_columns**2 <= _MOST_SHARED_ENTRIES
             and len(folds) <= 8 + design.n_columns

@@ -21,7 +21,7 @@ from shrinkage.regression.greedy.forward_kernels import BLURRED, BY_RSS, PAUSED,
 from shrinkage.regression.lasso.engine import gram_is_cheaper
 from shrinkage.regression.working_set import WorkingSet
 
-_CANDIDATES = 48
+_CANDIDATES, _CANDIDATES_OF_A_COSTLY_PASS = 48, 256
 _WORK_PER_CALL = 3e8
 
 
@@ -118,7 +118,9 @@ class Search:
             self.reason = -best
         elif best >= 0:
             scores[best] = np.inf
-            likely = np.argpartition(scores, max(len(scores) - _CANDIDATES, 0))[-_CANDIDATES:]
+            self._design.expect(scores)
+            most = _CANDIDATES_OF_A_COSTLY_PASS if self._design.has_costly_passes else _CANDIDATES
+            likely = np.argpartition(scores, max(len(scores) - most, 0))[-most:]
             working.add(np.sort(likely[working.outside[likely] & (scores[likely] > 0)]))
         return count
 

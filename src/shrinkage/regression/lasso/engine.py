@@ -6,7 +6,7 @@ A step that fails brings in its violators and is solved again.
 """
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -45,6 +45,11 @@ def gram_is_cheaper(design: Design, batches: float = 50) -> bool:
     on_columns = batches * (design.pass_seconds + _PYTHON_SECONDS_A_BATCH)
     # The factor allows for the working set's own Gram matrix, residuals and repeated batches.
     return on_gram <= 3 * on_columns and design.n_columns <= MOST_FACTORED // 4
+
+
+def is_saturated(design: Design, active: Any) -> Any:
+    """Whether so many columns are active that further steps are both slow and overfitted."""
+    return active > max(_MANY_ACTIVE, design.n_observations / 2)
 
 
 class Solver(Protocol):
@@ -121,18 +126,14 @@ class Engine:
             if len(failed):
                 remaining = np.concatenate([steps[failed], remaining])
                 screening = self._screen(part, batch.measures.floor, penalty, remaining)
-            if len(remaining) and self._start_l1 < optional_below and self._is_saturated():
+            optional = len(remaining) and self._start_l1 < optional_below
+            if optional and is_saturated(working.design, np.count_nonzero(self._start)):
                 source = source[: remaining[0]]
                 break
             if len(remaining) and not working.complete:
                 self.admit(screening, retrying=len(failed) > 0)
         solved = self.assemble(batches)
         return solved if rows == len(source) else solved.only(source)
-
-    def _is_saturated(self) -> bool:
-        """Whether so many columns are active that further steps are both slow and overfitted."""
-        many = max(_MANY_ACTIVE, self.working.design.n_observations / 2)
-        return bool(np.count_nonzero(self._start) > many)
 
     def admit(self, screening: Screening, retrying: bool = False) -> None:
         working, design = self.working, self.working.design

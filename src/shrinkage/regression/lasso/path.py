@@ -6,6 +6,7 @@ import numpy as np
 
 from shrinkage import inputs
 from shrinkage.design import Design, make_design
+from shrinkage.design.wide import WideDesign
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.lanes import LANES
@@ -23,6 +24,7 @@ from shrinkage.regression.lasso.penalties import (
 )
 from shrinkage.regression.lasso.proof import prove
 from shrinkage.regression.lasso.relaxed import relaxed
+from shrinkage.regression.lasso.stages import Stages
 from shrinkage.regression.lasso.tracer import Goal
 from shrinkage.regression.least_squares import in_given_order, unpenalised_step
 from shrinkage.results import Path, knots
@@ -110,6 +112,14 @@ def _at_penalties(
     if isinstance(grid, int):
         grid = default_grid(design, pulls, l1_ratio, count, depth)
         optional_below = top * usual_depth(design) * (depth is None and l1_ratio > 0)
+    if isinstance(design, WideDesign) and design.has_costly_passes:
+        del engine, methods  # They hold eight gradients for every column.
+
+        def solve_on(part: Design, falling: Floats, own: Floats) -> tuple[Path, Indices]:
+            return _at_penalties(part, falling, l1_ratio, own, positive, depth, tol, max_iter)
+
+        stages = Stages(design, factors, l1_ratio, positive, solve_on)
+        return stages.follow(grid, pulls, optional_below)
     l1, l2, places = with_hidden_steps(grid, l1_ratio, top)
     penalty = Penalty(l1, l2, factors, positive)
     steps = engine.solve(penalty, optional_below)
@@ -148,7 +158,8 @@ def lasso_path(
 ) -> Path:
     """Minimise RSS/2n + α·Σ fⱼ·(ρ|bⱼ| + (1 − ρ)bⱼ²/2) at each α, and prove each answer.
 
-    X: an array, a SciPy sparse matrix, a data frame, or `Moments` (then y is left out).
+    X: an array, a SciPy sparse matrix, a data frame, a Dask array or frame, or `Moments` (then y
+        is left out).
     alphas: the values of α, kept in their order; or how many to choose (100).
     budgets: in place of alphas, values of t at which to minimise RSS subject to Σ fⱼ|bⱼ| ≤ t.
         The path's `alphas` are then the equivalent penalties.

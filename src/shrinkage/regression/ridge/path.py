@@ -7,6 +7,7 @@ from shrinkage import inputs
 from shrinkage.design import Design, make_design
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.regression.family import Family, path_function
+from shrinkage.regression.ridge.blocked import can_leave_one_out
 from shrinkage.regression.ridge.budgets import within_budgets
 from shrinkage.regression.ridge.problem import MOST_FACTORED, RidgeProblem
 from shrinkage.regression.ridge.spectrum import is_tall
@@ -24,7 +25,7 @@ def solve(
         )
     problem = RidgeProblem([design], **options)
     path = problem.path(0, problem.alphas)
-    if not (wanted and design.has_rows) or problem.spectrum is None:
+    if not (wanted and can_leave_one_out(design)) or problem.spectrum is None:
         return path
     return dataclasses.replace(path, loo_error=problem.leave_one_out()[0][0])
 

@@ -10,6 +10,7 @@ from shrinkage.design.projected import FreeColumns
 from shrinkage.numerics.arrays import Flags, Floats, Indices, geometric_grid, ratio
 from shrinkage.optimality import is_proved
 from shrinkage.regression.assembly import make_path
+from shrinkage.regression.ridge.blocked import leave_one_out_of_blocks
 from shrinkage.regression.ridge.direct import Fits, solve_directly
 from shrinkage.regression.ridge.iterative import solve_iteratively
 from shrinkage.regression.ridge.leave_one_out import leave_one_out
@@ -114,6 +115,9 @@ class RidgeProblem:
         assert self.spectrum is not None
         responses = np.column_stack([each.response for each in self._working])
         ridges = self.alphas / self._designs[0].total_weight
+        if self._designs[0].is_reduced:
+            design, spectrum = self._designs[0], self.spectrum
+            return leave_one_out_of_blocks(design, spectrum, self._scales, self._free, ridges), None
         return leave_one_out(self.spectrum, responses, self._fitted, ridges, keep_rows)
 
     def path(self, target: int, alphas: Floats, method: str = "ridge") -> Path:
