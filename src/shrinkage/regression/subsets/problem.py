@@ -6,6 +6,7 @@ import numpy as np
 
 from shrinkage.design import Design
 from shrinkage.numerics.arrays import EPS, Flags, Floats, Indices, ratio
+from shrinkage.optimality import ROUNDING
 from shrinkage.regression.support_fits import fit_supports, rounding_of_loss
 
 DEFAULT_SECONDS = 10.0
@@ -53,7 +54,7 @@ class Subsets(NamedTuple):
 
     def gaps(self, design: Design, excess: Floats) -> Floats:
         """Over the empty model's value. Very large coefficients add their own rounding."""
-        rounding = np.square(4 * EPS * (np.abs(self.coefs) @ design.norms[self.columns]))
+        rounding = np.square(ROUNDING * (np.abs(self.coefs) @ design.norms[self.columns]))
         return ratio(
             np.maximum(excess, 0) + rounding * (rounding > EPS * design.null_loss), design.null_loss
         )
