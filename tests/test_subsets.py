@@ -9,7 +9,7 @@ from references import Selections, awkward, regression
 
 import shrinkage
 from shrinkage import ConvergenceWarning, InputError, cross_validate, l0_path, subset_path
-from shrinkage.regression.subsets import exchange, priced, tree
+from shrinkage.regression.subsets import exchange, priced, subtree, tree
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def ticking(monkeypatch):
     """A clock that moves a second whenever it is read, and a search that reads it often."""
     ticks = itertools.count()
     monkeypatch.setattr("time.monotonic", lambda: float(next(ticks)))
-    monkeypatch.setattr(tree, "_WORK_PER_CALL", 300.0)
+    monkeypatch.setattr(subtree, "_WORK_PER_CALL", 300.0)
 
 
 def statuses(path):
@@ -78,7 +78,7 @@ def test_the_time_limit_is_for_the_whole_cross_validation(ticking):
 
 
 def test_small_sizes_are_proved_although_large_ones_cannot_be(monkeypatch, ticking):
-    monkeypatch.setattr(tree, "_WORK_PER_CALL", 1e5)
+    monkeypatch.setattr(subtree, "_WORK_PER_CALL", 1e5)
     with pytest.warns(ConvergenceWarning):
         path = subset_path(*regression(0, 40, 90), time_limit=200)
     assert statuses(path)[:4] == ["optimal"] * 4 and statuses(path)[10] == "stopped"

@@ -70,9 +70,8 @@ def measure(
                 # The term is convex in the gradient, so it is largest at an end of its rounding.
                 worst, noise = 0.0, floors[step] * norms[j]
                 for pull in (gradient - noise, gradient + noise):
-                    conjugate = (
-                        abs(pull) * (1 - 1 / q) * (abs(pull) / (weight * q)) ** (1 / (q - 1))
-                    )
+                    balanced = (abs(pull) / (weight * q)) ** (1 / (q - 1))
+                    conjugate = (1 - 1 / q) * abs(pull) * balanced
                     worst = max(worst, penalty + conjugate - coef * pull)
                 out[1, step] += worst
     return out

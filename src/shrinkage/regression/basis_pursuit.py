@@ -47,10 +47,9 @@ def basis_pursuit(
     found = knots.at_rss(path, delta * delta)
 
     coef = ratio(found.values[0], design.multipliers[path.columns])
-    floor = (
-        LOOSE * ROUNDING * (math.sqrt(design.null_loss) + np.abs(coef) @ design.norms[path.columns])
-    )
-    floor += np.abs(coef) @ design.rounding()[path.columns] + ROUNDING * abs(design.y_center)
+    length = math.sqrt(design.null_loss) + np.abs(coef) @ design.norms[path.columns]
+    floor = ROUNDING * (LOOSE * length + abs(design.y_center))
+    floor += np.abs(coef) @ design.rounding()[path.columns]
     if math.sqrt(found.rss[0] / design.total_weight) > radius * (1 + 1e-9) + floor:
         raise InputError(
             f"No fit has √RSS ≤ {delta:g}. The least reachable delta is "

@@ -19,7 +19,8 @@ from shrinkage.regression.working_set import WorkingSet
 from shrinkage.results.certificate import NOT_UNIQUE, OPTIMAL, STOPPED, UNIQUE, Evidence
 
 _ALWAYS_FACTORED, _MOST_FACTORED = 200, 3000
-_LONGEST_JUMP = 0.2  # A warm start helps only from nearby.
+_LARGEST = 1e290
+_LONGEST_JUMP, _MOST_HIDDEN = 0.2, 40  # A warm start helps only from nearby.
 
 
 def convex_fits(
@@ -32,13 +33,12 @@ def convex_fits(
     top, bottom = _range(rest, factors, q)
     if isinstance(grid, int):
         grid = np.exp(np.linspace(top, bottom, grid))
-    if not (grid.min() > 1e-290 and grid.max() < 1e290):
+    if not (grid.min() > 1 / _LARGEST and grid.max() < _LARGEST):
         raise InputError(f"With q = {q:g}, these units overflow the penalty. Rescale X or y.")
     # Hidden steps lead from where nearly nothing is fitted down to the first penalty.
-    lead = np.exp(
-        np.arange(min(top, 660), math.log(grid[0]), math.log(_LONGEST_JUMP) * max(q - 1, 1))
-    )
-    alphas = np.concatenate([lead[:40], grid])
+    jump = math.log(_LONGEST_JUMP) * max(q - 1, 1)
+    lead = np.arange(min(top, math.log(_LARGEST)), math.log(grid[0]), jump)[:_MOST_HIDDEN]
+    alphas = np.concatenate([np.exp(lead), grid])
 
     coefs, rounds = np.zeros((len(alphas), design.n_columns)), np.ones(len(alphas), np.intp)
     factored = design.n_columns <= min(max(2 * len(design.rows), _ALWAYS_FACTORED), _MOST_FACTORED)

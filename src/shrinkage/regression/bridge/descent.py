@@ -224,11 +224,9 @@ def _descend(
 
         size = _find_support(coef, support)
         # Sweeps of the support alone may first spend half of what a Newton step would.
-        sweep, factoring, enough = (
-            size * (3 * size + 1000),
-            size**3 / 6,
-            max(floor, 1e-3 * moved * (entered > 0)),
-        )
+        sweep = size * (3 * size + 1000)
+        factoring = size**3 / 6
+        enough = max(floor, 1e-3 * moved * (entered > 0))
         work += 2 * size * (width + 1000)
         for _ in range(int(factoring / (2 * sweep + 1)) * (factoring > 8 * sweep)):
             moved, work = 0.0, work + sweep

@@ -25,9 +25,8 @@ def dual_newton(
     # The start gives no column more than a small part of its own least-squares coefficient.
     pulls = np.abs(design.correlations[live])
     modest = (pulls / design.norms[live] ** 2 / len(live)) ** (q - 1)
-    theta_by_alpha = response * ratio(q * factors * modest, pulls)[pulls > 0].min(
-        initial=np.inf
-    ).clip(max=1 / alphas[0])
+    share = ratio(q * factors * modest, pulls)[pulls > 0].min(initial=1 / alphas[0])
+    theta_by_alpha = share * response
     for span in spans(len(alphas), LANES):
         slopes = q * np.outer(factors, alphas[span])
         # Scaling θ with α keeps the last coefficients as the start.
@@ -53,9 +52,8 @@ def _solve(
         mismatch = response - theta - design.times(live, coefs)
         misses = np.sqrt(column_dots(mismatch, mismatch) / design.null_loss)
         unsettled = misses > _SETTLED
-        fruitless = (
-            0 if (unsettled & ((misses < least / 2) | (misses > 1e-8))).any() else fruitless + 1
-        )
+        gaining = unsettled & ((misses < least / 2) | (misses > 1e-8))
+        fruitless = 0 if gaining.any() else fruitless + 1
         least, rounds = np.minimum(least, misses), rounds + 1
         if not unsettled.any() or fruitless > _FRUITLESS_ROUNDS or rounds > max_rounds:
             return theta, coefs, rounds
@@ -76,9 +74,7 @@ def _solve(
             wrong = ~(np.abs(slope) <= start / 4) & (misses > 1e-7)
             if not wrong.any():
                 break
-            low, high = (
-                np.where(wrong & (slope > 0), reach, low),
-                np.where(wrong & ~(slope > 0), reach, high),
-            )
+            low = np.where(wrong & (slope > 0), reach, low)
+            high = np.where(wrong & ~(slope > 0), reach, high)
             reach = np.where(wrong, np.where(high < np.inf, (low + high) / 2, 2 * reach), reach)
         theta = theta + np.where(wrong, low, reach) * step

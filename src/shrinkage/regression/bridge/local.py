@@ -1,8 +1,8 @@
 """The bridge for q < 1, which has many local minima.
 
 A column leaves zero past a threshold proportional to α^(1/(2 − q)). With that as its l1, the
-lasso's engine follows the path and checks every column. Each step is then tried
-again from other starts, since columns that help only together never enter one by one.
+lasso's engine follows the path and checks every column. Each step is then tried again from other
+starts, since columns that help only together never enter one by one.
 """
 
 from typing import NamedTuple
@@ -70,21 +70,19 @@ def local_fits(
     gradients, loss = working.gradients_and_loss(coefs)
     if design.has_rows and (blurred := loss < BLURRED * measures.floor**2).any():
         loss[blurred] = working.exact_loss(coefs[blurred])
-    penalty, _, violation = measure(
+    penalties, _, violation = measure(
         coefs, gradients, working.norms, grid, factors[working.columns], q, measures.floor
     )
-    evidence = unproved(LOCAL, loss + 2 * penalty, 0.0, design.null_loss)
+    evidence = unproved(LOCAL, loss + 2 * penalties, 0.0, design.null_loss)
     evidence.kkt[:] = ratio(violation, np.sqrt(design.null_loss))
     evidence.status[exhausted | (evidence.kkt > KKT_TOLERANCE)] = STOPPED
     return BridgeFits(grid, working.columns, coefs, loss, evidence, solved.rounds)
 
 
 def _default_grid(design: Design, pulls: Floats, q: float, count: int) -> Floats:
-    """As deep in its thresholds as the lasso's, and as if all columns were the shortest."""
-    top, depth = (
-        pulls.max() or 1.0,
-        usual_depth(design) ** (1 if design.max_rank == len(design.live) else 0.75),
-    )
+    """About as deep in its thresholds as the lasso's, and as if all columns were the shortest."""
+    top, wide = pulls.max() or 1.0, design.max_rank < len(design.live)
+    depth = usual_depth(design) ** (0.75 if wide else 1)  # Less shrinkage saturates sooner.
     if len(norms := design.norms[live := pulls > 0]):
         depth *= (pulls[live] * (norms.min() / norms) ** (q / (2 - q))).max() / top
     return geometric_grid(top * (1 + 1e-9), depth * top, count) ** (2 - q)

@@ -78,10 +78,8 @@ def _on_gram(
         )  # fmt: skip
         if scaled:
             coefs *= design.multipliers
-        losses[:], found.intercepts[span] = (
-            ratio(losses, null_losses),
-            means - coefs @ design.center,
-        )
+        losses[:] = ratio(losses, null_losses)
+        found.intercepts[span] = means - coefs @ design.center
 
     pieces = spans(count, int(np.clip(_WORK_A_CALL / work, 1, _TARGETS_A_CALL)))
     parallel_map(some, pieces, thread_count(count * work * SECONDS_PER_ENTRY))

@@ -24,11 +24,10 @@ def solve(
     if not forward:
         _require_a_full_model(design)
     forced, largest = forced_and_largest(design, keep, max_size)
-    order = (
-        forward_order(design, BY_RSS, forced, largest)
-        if forward
-        else backward_order(design, forced)
-    )
+    if forward:
+        order = forward_order(design, BY_RSS, forced, largest)
+    else:
+        order = backward_order(design, forced)
     return nested_path(design, f"{direction} stepwise", order, len(forced), largest)
 
 

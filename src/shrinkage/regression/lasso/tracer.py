@@ -167,18 +167,15 @@ class Tracer:
 
     def _screen(self, knots: Knots, last: Knots) -> int:
         """Bring in the columns that are needed, and return how many of the knots stand."""
-        engine, penalty, measures = (
-            self._engine,
-            self.penalty(knots),
-            self._measure(knots, last.signs),
-        )
+        engine = self._engine
+        penalty = self.penalty(knots)
+        measures = self._measure(knots, last.signs)
         alphas, floors = penalty.l1, measures.floor * np.where(penalty.l1 > 0, 1, LOOSE)
         # The next eight knots are expected to lower α by as much as these did.
         fall = 0.5 if knots is last else max(0.3, alphas[-1] / last.figures[0, ALPHA])
         screening = engine.screen(penalty, floors, fall * alphas[-1])
-        good = (
-            len(alphas) if knots is last or screening.clear.all() else int(screening.clear.argmin())
-        )
+        all_stand = knots is last or screening.clear.all()
+        good = len(alphas) if all_stand else int(screening.clear.argmin())
         if good < len(alphas):  # Later knots are wrong, and so are their gradients.
             screening = engine.screen(penalty.steps(slice(good + 1)), floors, alphas[good])
         if good < len(alphas) or alphas[-1]:

@@ -46,10 +46,8 @@ def within_budgets(design: Design, budgets: Floats, **options: Any) -> Path:
             unmet &= (misses < 1e-6) | (alphas * budgets**2 > harmless)
         if not unmet.any():
             break
-        earlier, step = (
-            (alphas, misses),
-            np.where(slopes > 0, ratio(misses, slopes), alphas) * unmet,
-        )
+        earlier = (alphas, misses)
+        step = np.where(slopes > 0, ratio(misses, slopes), alphas) * unmet
         alphas = np.maximum(alphas - step, alphas / 100)
 
     assert path.alphas is not None

@@ -39,24 +39,23 @@ def _by_columns(designs: list[Design]) -> Spectrum | None:
     gram, flops = design.gram().take(live, axis=0).take(live, axis=1), len(live) ** 3 / 3
     upper, failed = large_call(lambda: dpotrf(gram.T, overwrite_a=True), flops)
     inverse = None if failed else _inverse(design, upper)
-    if (
-        inverse is not None
-        and column_dots(inverse.T, inverse.T) @ design.norms[live] ** 2 < _MOST_INFLATED
-    ):
+    if inverse is not None and _inflation(inverse, design.norms[live]) < _MOST_INFLATED:
         targets = inverse.T @ np.column_stack([each.correlations[live] for each in designs])
     elif design.has_rows and not failed:
         triangle = design.triangular(live, np.column_stack([each.response for each in designs]))
-        inverse, targets = (
-            _inverse(design, triangle[: len(live), : len(live)]),
-            triangle[: len(live), len(live) :],
-        )
+        upper, targets = np.hsplit(triangle[: len(live)], [len(live)])
+        inverse = _inverse(design, upper)
     else:
         return None
-    return (
-        None
-        if inverse is None
-        else ColumnSpectrum(design, np.ones(len(live)), targets, False, inverse)
-    )
+    if inverse is None:
+        return None
+    return ColumnSpectrum(design, np.ones(len(live)), targets, False, inverse)
+
+
+def _inflation(inverse: Floats, lengths: Floats) -> float:
+    """The trace of the inverse Gram matrix, with the columns measured in `lengths`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(column_dots(inverse.T, inverse.T) @ lengths**2)
 
 
 def _inverse(design: Design, upper: Floats) -> Floats | None:
@@ -64,9 +63,8 @@ def _inverse(design: Design, upper: Floats) -> Floats | None:
     from scipy.linalg.lapack import dtrtri
 
     inverse, failed = large_call(lambda: dtrtri(upper), len(upper) ** 3 / 3)
-    with np.errstate(over="ignore", invalid="ignore"):
-        noise = column_dots(inverse.T, inverse.T) @ design.rounding()[design.live] ** 2
-    return inverse if not failed and noise < 1e-4 else None
+    clear = not failed and _inflation(inverse, design.rounding()[design.live]) < 1e-4
+    return inverse if clear else None
 
 
 def _by_rows(designs: list[Design], fitted: Floats) -> Spectrum | None:

@@ -56,9 +56,8 @@ def _set_reach(judge: Judge, first: int) -> None:
     for size in range(first, len(judge.reach)):
         # Nothing beats a subset that fits as well as all columns do, nor any larger one.
         exact |= table[VALUE, size] - min(table[WIDTH, size] / 8, judge.tie) <= judge.floor
-        limit = (
-            min(table[CAP, size], table[VALUE, size] + table[WIDTH, size]) - judge.base_surcharge
-        )
+        limit = min(table[CAP, size], table[VALUE, size] + table[WIDTH, size])
+        limit -= judge.base_surcharge
         widened = (math.sqrt(max(limit, 0.0)) * (1 + judge.slack[0]) + judge.slack[1]) ** 2
         judge.reach[size] = -np.inf if exact or limit < 0 else widened
 
@@ -74,10 +73,8 @@ def _value(judge: Judge, chosen: Indices) -> tuple[float, float]:
     basis, upper, size, last = judge.basis, judge.upper, len(chosen), len(judge.vectors) - 1
     coef, value = upper[-1], judge.base_surcharge
     for position in range(size + 1):
-        vector, source = (
-            basis[position],
-            judge.vectors[chosen[position] if position < size else last],
-        )
+        vector = basis[position]
+        source = judge.vectors[chosen[position] if position < size else last]
         for i in range(len(vector)):
             vector[i] = source[i]
         for earlier in range(position):

@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkage.numerics.arrays import EPS, Floats, Indices
 from shrinkage.numerics.jit import subroutine
-from shrinkage.numerics.lanes import LANES, add_product, any_positive, load, maximum, splat, store
+from shrinkage.numerics.lanes import add_product, any_positive, load, maximum, splat, store
 from shrinkage.regression.subsets.candidates import Judge, offer
 
 # The rows of `Levels.vectors`.
@@ -53,10 +53,8 @@ def force(levels: Levels, level: int, others: Indices) -> None:
         store(products, block, splat(0.0))
     for j in others:
         products[j >> 3, j & 7] = _entry(old, blocks, column, j)
-    pivot, pull = (
-        vectors[SPARE, column >> 3, column & 7],
-        vectors[GRADIENT, column >> 3, column & 7],
-    )
+    pivot = vectors[SPARE, column >> 3, column & 7]
+    pull = vectors[GRADIENT, column >> 3, column & 7]
     factor, after = -1 / pivot, levels.vectors[level + 1]
     for block in range(blocks):
         lanes = load(products, block)
@@ -140,11 +138,3 @@ def enumerate_rest(
             if gain + blur >= needed * (spare * other - product * product) and needed < np.inf:
                 chosen[level], chosen[level + 1] = i, j
                 offer(judge, chosen[: level + 2])
-
-
-def first_level(gram: Floats, pulls: Floats, count: int) -> tuple[Floats, Floats]:
-    """Room for `count` levels of `grams` and `vectors`, with level 0 filled in."""
-    width, blocks = len(pulls), -(-len(pulls) // LANES)
-    grams, vectors = np.zeros((count, width, blocks * LANES)), np.zeros((count, 2, blocks * LANES))
-    grams[0, :, :width], vectors[0, :, :width] = gram, (gram.diagonal(), pulls)
-    return grams.reshape(count, -1, LANES), vectors.reshape(count, 2, blocks, LANES)

@@ -105,9 +105,8 @@ class Exchange:
         coefs = np.zeros((len(working), LANES))
         coefs[used] = fit_supports(design, columns, supports[:, used], problem.ridge).coefs.T
         gradients = design.correlate(design.response[:, None] - working.gathered.times(coefs))
-        gains = np.square(gradients.T, order="C") * ratio(
-            np.ones(1), design.norms**2 + problem.ridge
-        )
+        gains = np.square(gradients.T, order="C")
+        gains *= ratio(np.ones(1), design.norms**2 + problem.ridge)
         gains -= problem.surcharges
         best: Indices = np.unique(np.argpartition(gains, -_NEWCOMERS)[:, -_NEWCOMERS:])
         working.add(new := best[working.outside[best]])

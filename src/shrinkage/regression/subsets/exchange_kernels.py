@@ -129,17 +129,13 @@ def _best_swap(state: _Sweep, size: int, tie: float) -> int:
         shift = state.coef[i] * reciprocal
         cost, better = shift * state.coef[i] - state.surcharges[column], 0
         for j in range(len(row)):
-            pull, spare = (
-                state.gradient[j] + shift * row[j],
-                state.spare[j] + reciprocal * row[j] ** 2,
-            )
+            pull = state.gradient[j] + shift * row[j]
+            spare = state.spare[j] + reciprocal * row[j] ** 2
             wins = pull * pull > (cost + most + 2 * tie + state.surcharges[j]) * spare
             better += wins & (spare > state.least_spare[j])
         for j in range(len(row) * (better > 0)):
-            pull, spare = (
-                state.gradient[j] + shift * row[j],
-                state.spare[j] + reciprocal * row[j] ** 2,
-            )
+            pull = state.gradient[j] + shift * row[j]
+            spare = state.spare[j] + reciprocal * row[j] ** 2
             wins = pull * pull > (cost + most + 2 * tie + state.surcharges[j]) * spare
             if wins and spare > state.least_spare[j]:
                 most, best = pull * pull / spare - state.surcharges[j] - cost, i

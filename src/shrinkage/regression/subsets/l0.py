@@ -37,11 +37,9 @@ def solve(
     tol: float = 1e-9,
 ) -> Path:
     seconds, start = inputs.seconds(time_limit), time.monotonic()
-    grid, ridge, tol = (
-        inputs.penalties(alphas),
-        inputs.number(ridge, "ridge"),
-        inputs.tolerance(tol),
-    )
+    grid = inputs.penalties(alphas)
+    ridge = inputs.number(ridge, "ridge")
+    tol = inputs.tolerance(tol)
     factors = inputs.penalty_factors(penalty_factor, design.n_columns)
     free = np.flatnonzero(factors == 0)
     forced = forced_and_largest(design, free, None, default=0)[0]
@@ -82,9 +80,9 @@ def _default_grid(problem: Problem, exchange: Exchange, factors: Floats, count: 
     """From where the first column pays its price, to where the last of the usual sizes does."""
     design, least = problem.design, len(problem.forced)
     wide = len(design.live) >= design.n_observations
-    sizes = min(
-        default_sizes(design), max(design.n_observations // 2, 1) if wide else design.n_columns
-    )
+    sizes = default_sizes(design)
+    if wide:
+        sizes = min(sizes, max(design.n_observations // 2, 1))
     found = exchange.best_subsets(min(least + sizes, problem.max_size))
     savings, prices = found.value[0] - found.value, 2 * (found.supports @ factors[found.columns])
     top = ratio(savings, prices).max() * (1 + 1e-6)

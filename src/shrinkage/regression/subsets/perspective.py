@@ -28,6 +28,7 @@ from shrinkage.regression.subsets.problem import Problem
 from shrinkage.regression.working_set import WorkingSet
 
 UNDECIDED, IN, OUT = range(3)
+_UNFINISHED, _SOLVED = -1, -2  # In place of a column to branch on.
 _MOST_WORKING, _MOST_ADDED = 3000, 128
 _WORK_A_NODE = 2e7
 
@@ -63,10 +64,8 @@ class Perspective:
             stop_if_cancelled()
             nodes = [heapq.heappop(heap) for _ in range(min(LANES, len(heap)))]
             columns = working.columns
-            states, coefs = (
-                np.zeros((len(nodes), len(columns)), np.int8),
-                np.zeros((LANES, len(columns))),
-            )
+            states = np.zeros((len(nodes), len(columns)), np.int8)
+            coefs = np.zeros((LANES, len(columns)))
             for lane, node in enumerate(nodes):
                 states[lane, : len(node.states)], coefs[lane, : len(node.coef)] = node[2:]
             inside, values, branches = _relax(
@@ -77,12 +76,11 @@ class Perspective:
             if values.min() < value - enough:
                 value, better = values.min(), columns[coefs[values.argmin()] != 0]
 
+            overgrown = not working.complete and len(working) > _MOST_WORKING
             for lane, node in enumerate(nodes):
                 bound, coef = max(node.bound, bounds[lane]), coefs[lane].astype(np.float32)
-                if (
-                    bound >= value - enough
-                    or len(working) > _MOST_WORKING > len(columns) * working.complete
-                ):
+                solved = branches[lane] == _SOLVED and bounds[lane] == inside[lane]
+                if bound >= value - enough or solved or overgrown:
                     closed = min(closed, bound)
                 elif branches[lane] < 0 or inside[lane] >= value - enough:
                     heapq.heappush(heap, _Node(bound, next(tickets), states[lane], coef))
@@ -157,7 +155,7 @@ def _relax(
 ) -> tuple[Floats, Floats, Indices]:  # fmt: skip
     """Solve each node until its bound passes `target`, or plainly will not.
 
-    Returns the bounds, the true values of the coefficients, and the column to branch on or −1.
+    Returns the bounds, the true values of the coefficients, and the column to branch on.
     """
     count, width = states.shape
     results, branches = np.empty((2, count)), np.empty(count, np.intp)
@@ -175,7 +173,7 @@ def _relax(
             moved = _sweep(gram, prices, inverse_ridge, knees, state, coef, gradient)
             work += (moved + 8) * width
             bound = value = null_loss
-            discount, widest, branch, length = 0.0, 0.0, -1, math.sqrt(null_loss)
+            discount, widest, branch, length = 0.0, 0.0, _UNFINISHED, math.sqrt(null_loss)
             for j in range(width):
                 term = gradient[j] ** 2 * inverse_ridge[j] - prices[j]
                 bound -= term if state[j] == IN else max(term, 0.0) * (state[j] == UNDECIDED)
@@ -190,11 +188,11 @@ def _relax(
                 elif state[j] == IN:
                     discount -= prices[j]
             relaxed = value - discount
-            hopeless = (
-                relaxed < target and relaxed - bound <= (target - relaxed) / 8 and branch >= 0
-            )
+            hopeless = branch >= 0 and relaxed - bound <= (target - relaxed) / 8
+            converged = relaxed - bound <= enough / 4 + ROUNDING * length * length
             bound -= ROUNDING * length * length
-            if bound >= target or hopeless or relaxed - bound <= enough / 4 or work > _WORK_A_NODE:
+            if bound >= target or hopeless or converged or work > _WORK_A_NODE:
                 break
+        branch = _SOLVED if converged and branch < 0 else branch
         results[0, node], results[1, node], branches[node] = bound, value, branch
     return results[0], results[1], branches

@@ -21,9 +21,8 @@ class Priced:
     def __init__(self, problem: Problem, exchange: Exchange, prices: Floats, tol: float) -> None:
         self._problem, self._exchange, self._prices = problem, exchange, prices
         self._enough = tol * problem.design.null_loss
-        self._by_size = self._pool = exchange.best_subsets(
-            exchange.size_worth_searching(prices[-1])
-        )
+        largest = exchange.size_worth_searching(prices[-1])
+        self._by_size = self._pool = exchange.best_subsets(largest)
         self._choose()
         # Beyond the forced columns alone, a subset costs at least one price.
         self.lower = np.minimum(self._by_size.value[0], prices)
@@ -34,9 +33,8 @@ class Priced:
             self._pool = merged(more, self._pool)
         pool = self._pool
         totals = pool.value + np.outer(self._prices, pool.sizes - len(self._problem.forced))
-        tied = totals <= totals.min(axis=1, keepdims=True) + np.minimum(
-            pool.width, self._enough / 4
-        )
+        rounding = np.minimum(pool.width, self._enough / 4)
+        tied = totals <= totals.min(axis=1, keepdims=True) + rounding
         rows = np.where(tied, pool.sizes, np.inf).argmin(axis=1)
         self.best, self.values = pool.only(rows), totals[np.arange(len(rows)), rows]
 
@@ -53,10 +51,9 @@ class Priced:
         if by_tree:
             self._by_tree(deadline)
         elif not problem.surcharges.any():  # The first column to be added was chosen among all.
-            single = self._by_size.value[:2][-1] + self._prices
-            self._raise_lower(
-                np.minimum(np.minimum(self._by_size.value[0], single), 2 * self._prices)
-            )
+            values = self._by_size.value
+            at_most_one = np.minimum(values[0], values[:2][-1] + self._prices)
+            self._raise_lower(np.minimum(at_most_one, 2 * self._prices))
         # The least value is concave in the price, and not negative at a price of zero.
         self._raise_lower(np.maximum.accumulate(self.lower / self._prices) * self._prices)
 
@@ -79,19 +76,15 @@ class Priced:
     def _by_tree(self, deadline: float) -> None:
         problem, least = self._problem, len(self._problem.forced)
         affordable = least + 1 + (self.values / self._prices).max()
-        tree = Tree(
-            problem,
-            self._by_size,
-            int(min(max(affordable, self._by_size.sizes[-1]), problem.max_size)),
-        )
+        largest = int(min(max(affordable, self._by_size.sizes[-1]), problem.max_size))
+        tree = Tree(problem, self._by_size, largest)
         extra = np.arange(len(tree.lower)) - least
         charges = np.where(extra >= 0, np.outer(self._prices, extra), np.inf)
 
         def caps(steps: Flags) -> Floats:
             best = np.minimum(self.values, (tree.table[VALUE] + charges).min(axis=1))
-            return (best[steps, None] - charges[steps]).max(
-                axis=0, initial=-np.inf
-            ) + self._enough / 1e3
+            to_beat = best[steps, None] + self._enough / 1e3 - charges[steps]
+            return to_beat.max(axis=0, initial=-np.inf)
 
         searched = tree.prove(len(self._prices), caps, deadline)
         self._choose(tree.subsets())
@@ -99,9 +92,8 @@ class Priced:
         seen = searched[:, None] & (np.arange(len(extra)) <= tree.deepest)
         self._raise_lower((np.where(seen, tree.least_seen(), tree.lower) + charges).min(axis=1))
         ties = value - width + charges <= self.values[:, None]
-        tied = (ties.sum(axis=1) > 1) | (rival <= value + width)[
-            self.best.sizes.clip(max=len(value) - 1)
-        ]
+        rivalled = (rival <= value + width)[self.best.sizes.clip(max=largest)]
+        tied = rivalled | (ties.sum(axis=1) > 1)
         self.unique = np.where(searched, np.where(tied, NOT_UNIQUE, UNIQUE), UNKNOWN)
         if (full := searched & tree.fits_fully(self.best)).any():
             self.unique[full] = tree.uniqueness_of_a_full_fit(int(self.best.sizes[full][0]))

@@ -55,9 +55,8 @@ class Subsets(NamedTuple):
     def gaps(self, design: Design, excess: Floats) -> Floats:
         """Over the empty model's value. Very large coefficients add their own rounding."""
         rounding = np.square(ROUNDING * (np.abs(self.coefs) @ design.norms[self.columns]))
-        return ratio(
-            np.maximum(excess, 0) + rounding * (rounding > EPS * design.null_loss), design.null_loss
-        )
+        rounding[rounding < EPS * design.null_loss] = 0.0
+        return ratio(np.maximum(excess, 0) + rounding, design.null_loss)
 
     def only(self, rows: Indices | slice) -> "Subsets":
         return Subsets(self.columns, *(array[rows] for array in self[1:]))  # type: ignore[arg-type]
@@ -78,10 +77,8 @@ def evaluate(problem: Problem, columns: Indices, supports: Flags) -> Subsets:
 def merged(*parts: Subsets) -> Subsets:
     columns = np.unique(np.concatenate([part.columns for part in parts]))
     ends = np.cumsum([len(part.value) for part in parts])
-    supports, coefs = (
-        np.zeros((ends[-1], len(columns)), np.bool_),
-        np.zeros((ends[-1], len(columns))),
-    )
+    supports = np.zeros((ends[-1], len(columns)), np.bool_)
+    coefs = np.zeros((ends[-1], len(columns)))
     for part, end in zip(parts, ends, strict=True):
         place = slice(end - len(part.value), end), np.searchsorted(columns, part.columns)
         supports[place], coefs[place] = part.supports, part.coefs
