@@ -20,14 +20,14 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
+def run_once(arguments):
+    line = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    return list(map(float, subprocess.check_output(line).split()))
+
+
 def measured(commands, runs):
     """Each command's median seconds and peak MB. They take turns, after one run to warm up."""
-
-    def run(arguments):
-        line = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
-        return list(map(float, subprocess.check_output(line).split()))
-
-    rounds = [list(map(run, commands)) for _ in range(1 + runs)][1:]
+    rounds = [list(map(run_once, commands)) for _ in range(1 + runs)][1:]
     return [
         list(map(statistics.median, zip(*each, strict=True))) for each in zip(*rounds, strict=True)
     ]
@@ -42,12 +42,14 @@ def write_real(package, name):
     return write
 
 
-def write_tall(file, seed):
-    random = np.random.default_rng(seed)
-    X = random.normal(size=(1_000_000, 50))
-    y = X[:, :10].sum(axis=1) + random.normal(size=len(X))
-    frame = pl.DataFrame(X, [f"x{j}" for j in range(50)]).with_columns(y=y)
-    frame.write_csv(file, float_precision=6)
+def write_tall(file, seed, millions=1):
+    random, names = np.random.default_rng(seed), [f"x{j}" for j in range(50)]
+    with open(file, "wb") as stream:
+        for block in range(millions):
+            X = random.normal(size=(1_000_000, 50))
+            y = X[:, :10].sum(axis=1) + random.normal(size=len(X))
+            frame = pl.DataFrame(X, names).with_columns(y=y)
+            frame.write_csv(stream, float_precision=6, include_header=not block)
 
 
 TABLES = [
@@ -72,4 +74,29 @@ def command_line(_problems, seed):
             yield f"`fit` on {name}", *figures, f"{peer[0] / ours[0]:.1f}"
 
 
-SECTIONS = [command_line]
+def write_streamed(folder, seed, millions):
+    text, parquet = (Path(folder) / f"{millions}.{suffix}" for suffix in ("csv", "parquet"))
+    write_tall(text, seed, millions)
+    pl.scan_csv(text).sink_parquet(parquet)
+    return text, parquet
+
+
+def streamed_row(file, millions):
+    model, out = file.with_name("model.json"), file.with_name("predictions.csv")
+    fit = [*OURS, "fit", file, "--target", "y", "--save", model]
+    runs = run_once(fit), run_once([*OURS, "predict", model, file, "--out", out])
+    figures = [text for seconds, mb in runs for text in (f"{seconds:.1f}", f"{mb:.0f}")]
+    size = f"{file.stat().st_size / 1e9:.1f}"
+    return f"{millions:,},000,000×51", file.suffix[1:], size, *figures
+
+
+def streaming(_problems, seed):
+    """Streamed files, whole process"""
+    yield "Table", "Format", "GB", "`fit` s", "`fit` MB", "`predict` s", "`predict` MB"
+    for millions in (2, 10):
+        with tempfile.TemporaryDirectory() as folder:
+            for file in write_streamed(folder, seed, millions):
+                yield streamed_row(file, millions)
+
+
+SECTIONS = [command_line, streaming]

@@ -67,24 +67,34 @@ def _cluster(address: str) -> Iterator[Workers]:
             f"No Dask scheduler answers at {address} ({_gist(error)}). Check the address, or leave "
             "--scheduler out to work on this machine."
         ) from None
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    with contextlib.closing(client), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")  # A piece of a compressed file.
-        logger.setLevel(logging.CRITICAL + 1)
+    # The last two are how a machine that lacks this package fails.
+    failures = (
+        distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError, TimeoutError,
+        ImportError, RuntimeError,
+    )  # fmt: skip
+    with _quiet_client(), contextlib.closing(client):
         try:
             client.wait_for_workers(1, _SECONDS_FOR_A_WORKER)
             submit = functools.partial(client.submit, pure=False)
             yield Workers(submit, 2 * sum(client.nthreads().values()))
-        except (
-            distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError, TimeoutError
-        ) as error:  # fmt: skip
+        except failures as error:
             raise InputError(
                 f"The cluster at {address} failed ({_gist(error)}). Check that it has workers, "
-                "each with this version of shrinkage and enough memory."
+                "with enough memory, and that all its machines have this version of shrinkage."
             ) from None
-        finally:
-            logger.setLevel(level)
+
+
+@contextlib.contextmanager
+def _quiet_client() -> Iterator[None]:
+    """A failure gets one line of ours. And a piece of a compressed file is large on purpose."""
+    logger = logging.getLogger("distributed.client")
+    disabled, logger.disabled = logger.disabled, True
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            yield
+    finally:
+        logger.disabled = disabled
 
 
 def _gist(error: BaseException) -> str:

@@ -20,8 +20,8 @@ from shrinkage.tables.reading.header import Grid
 from shrinkage.tables.reading.layout import Layout, row_ends
 from shrinkage.tables.reading.sheet import Dialect
 
-PIECE_BYTES = 2**24
-_PARQUET_PIECES = 4  # Parquet is cheap to decode and dear to seek in, so its pieces are larger.
+PIECE_BYTES = 2**23
+_PARQUET_PIECES = 8  # Parquet is cheap to decode and dear to seek in, so its pieces are larger.
 _OPENING_BYTES, _LONGEST_ROW = 2**22, 2**26
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -109,7 +109,8 @@ def _scan(file: str) -> pl.LazyFrame:
 def _parquet_pieces(file: str) -> Iterator[Piece]:
     with sources.reading_parquet(file):
         n_rows, width = sources.shape_of(_scan(file))
-    step = 1 + _PARQUET_PIECES * PIECE_BYTES // (8 * max(width, 1))
+    row_bytes = max(8 * width, os.path.getsize(file) // (n_rows or 1), 1)  # Text can be long.
+    step = 1 + _PARQUET_PIECES * PIECE_BYTES // row_bytes
     for start in range(0, n_rows or 1, step):
         read = functools.partial(_read_parquet, os.path.abspath(file), file, start, step)
         stop = min(start + step, n_rows)
@@ -136,7 +137,7 @@ def _text_pieces(
     header, start = next(lines.finditer(opening))[0], next(lines.finditer(data)).end()
     decimal = dialect.decimal or layout.decimal()
     # A wide table's sums are large, so each must serve many rows.
-    length = PIECE_BYTES * min(1 + layout.width**2 // 500_000, 4)
+    length = PIECE_BYTES * min(1 + layout.width**2 // 250_000, 8)
     size, rows, rest = os.fstat(raw.fileno()).st_size, 0, b""
     for block, last in _blocks(data[start:], text, length):
         data = rest + block
