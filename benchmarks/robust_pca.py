@@ -1,8 +1,11 @@
 """Robust PCA and the truncated SVD. The unit of time is one economy SVD of the same matrix."""
 
+import functools
 import itertools
 import os
+import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 from scipy import sparse
@@ -113,6 +116,58 @@ def robust_pca_recovery(names, seed):
         yield [name, "{} × {}".format(*shape), *found, f"{max(peaks):.1f}×"]
 
 
+def _tall_block(rows, seed, number, noise):
+    """Rank 5 in 100 columns, with 5% of outliers."""
+    random = np.random.default_rng([seed, number + 1])
+    block = random.normal(size=(rows, 5)) @ np.random.default_rng(seed).normal(size=(5, 100))
+    block += (random.random(block.shape) < 0.05) * random.choice([-10.0, 10.0], block.shape)
+    return block + noise * random.normal(size=block.shape)
+
+
+def _watched(call, processes):
+    """The seconds, the answer, and the most that the first process and the others grew, in MB."""
+
+    def sizes():
+        first, *others = (process.memory_info().rss / 1e6 for process in processes)
+        return np.array([first, sum(others)])
+
+    before = peak = sizes()
+    with ThreadPoolExecutor(1) as pool:
+        start, future = time.perf_counter(), pool.submit(call)
+        while not wait([future], 0.02).done:
+            peak = np.maximum(peak, sizes())
+    return time.perf_counter() - start, future.result(), peak - before
+
+
+def robust_pca_dask(names, seed):
+    """Robust PCA of a tall Dask array with 100 columns, on two worker processes"""
+    import dask
+    import dask.array as da
+    import psutil
+    from distributed import Client, LocalCluster
+
+    yield ["Rows", "delta", "Rounds", "s", "In memory, s", "Workers", "Driver, MB", "Difference"]
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    for rows, (delta, noise) in itertools.product((100_000, 1_000_000), ((0, 0), (None, 0.1))):
+        shape = rows // 8, 100
+        blocks = [dask.delayed(_tall_block)(shape[0], seed, k, noise) for k in range(8)]
+        P = da.concatenate([da.from_delayed(block, shape, float) for block in blocks])
+        with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+            shrinkage.robust_pca(P[:: -(-rows // 1000)], delta)  # The workers load their kernels.
+            processes = map(psutil.Process, [os.getpid(), *client.run(os.getpid).values()])
+            solve = functools.partial(shrinkage.robust_pca, P, delta)
+            seconds, parts, (driver, workers) = _watched(solve, list(processes))
+            found, rounds = parts.low_rank[::100].compute(), parts.rounds
+            del parts
+        whole = P.compute()
+        shrinkage.robust_pca(whole[:1000], delta)
+        start, parts = time.perf_counter(), shrinkage.robust_pca(whole, delta)
+        times = [f"{each:.1f}" for each in (seconds, time.perf_counter() - start)]
+        memory = [f"{workers * 1e6 / P.nbytes:.1f}×", f"{driver:.0f}"]
+        difference = f"{error(found, parts.low_rank[::100]):.0e}"
+        yield [f"{rows:,}", "default" if noise else "0", str(rounds), *times, *memory, difference]
+
+
 def truncated_svd(names, seed):
     """The best approximation of rank 10"""
     yield ["Matrix", "Our ms", "SciPy's svds, ms", "Full SVD, ms"]
@@ -132,4 +187,4 @@ def truncated_svd(names, seed):
         yield [name, *(f"{each * 1e3:,.0f}" for each in seconds), full]
 
 
-SECTIONS = [robust_pca, robust_pca_video, robust_pca_recovery, truncated_svd]
+SECTIONS = [robust_pca, robust_pca_video, robust_pca_recovery, robust_pca_dask, truncated_svd]

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from shrinkage import InputError, low_rank
 from shrinkage.lowrank import truncated
+from shrinkage.numerics import lapack
 
 SPECTRA = {
     "gap": lambda n: np.r_[np.linspace(9, 5, 5), np.linspace(0.1, 0, n - 5)],
@@ -67,3 +68,15 @@ def test_it_prints_and_plots():
     found = low_rank(np.diag([3, 2, 1]), 2)
     assert "3, 2" in repr(found)
     assert_allclose(found.plot().lines[0].get_ydata(), [3, 2])
+
+
+def test_lapack_in_place_agrees_with_numpy():
+    root = np.random.default_rng(0).normal(size=(30, 30))
+    gram = root @ root.T
+    values, vectors = (each[..., ::-1] for each in np.linalg.eigh(gram))
+    found, turned = lapack.eigenpairs(np.triu(gram))
+    assert_allclose(found, values, atol=1e-11)
+    for each in (turned[:, :4], lapack.leading_eigenvectors(gram.copy(), 4)):
+        assert_allclose(np.abs(vectors[:, :4].T @ each), np.eye(4), atol=1e-10)
+    assert lapack.is_positive_definite(np.tril(gram))
+    assert not lapack.is_positive_definite(gram - 1.01 * values[-1] * np.eye(30))

@@ -143,3 +143,14 @@ def test_the_transformer_takes_frames_masks_and_either_name_for_the_rank():
         RobustPCA(2, rank=3).fit(P)
     with pytest.warns(ConvergenceWarning):
         RobustPCA(max_iter=2).fit(P)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_component_that_is_mostly_one_column_is_not_taken_for_outliers(seed):
+    random = np.random.default_rng(seed)
+    L = random.normal(size=(300, 1)) * [1, 0.05, -0.1]
+    P = L + 8 * (random.random(L.shape) < 0.05) + 0.02 * random.normal(size=L.shape)
+    parts = robust_pca(P)
+    assert parts.rank == 1 and np.median(np.abs(parts.low_rank - L)) < 0.02
+    P[:, 1:] = 0.02 * random.normal(size=(300, 2))  # Now that column is only corrupt.
+    assert robust_pca(P).rank == 0

@@ -34,8 +34,9 @@ class Blocked:
         return tall.each_and_total(_run, *self._arguments(method, *arguments))
 
     def use_float64(self) -> None:
-        self._data, self.eps = self._exact, EPS
-        self._state = tall.each(np.astype, self._state, np.float64)
+        if self.eps > EPS:
+            self._data, self.eps = self._exact, EPS
+            self._state = tall.each(np.astype, self._state, np.float64)
 
     def tails(self, knee: float) -> Tails:
         return Tails(knee, *self._total("tails", knee)[1:])
@@ -51,6 +52,10 @@ class Blocked:
     def gram(self, pull: Pull, dominant: Floats) -> Floats:
         self._image = None
         return np.array(self._total("gram", pull, dominant))
+
+    def gram_beyond(self, pull: Pull, basis: Floats) -> Floats:
+        self._image = None
+        return np.array(self._total("gram_beyond", pull, basis))
 
     def advance(self, pull: Pull, low_rank: Shrunk, relaxation: float) -> Movement:
         self.answer = None, None
@@ -83,6 +88,5 @@ def _run(
     block = InMemory(exact, data, state.copy() if method == "advance" else state)
     block.image, block.answer = image, (left, right)
     sums = getattr(block, method)(*rest)
-    return {"advance": block.state, "sketch": block.image, "keep": block.answer[0]}.get(
-        method
-    ), sums
+    made = {"advance": block.state, "sketch": block.image, "keep": block.answer[0]}
+    return made.get(method), sums

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from shrinkage.lowrank import tall
-from shrinkage.lowrank.factors import LEAST_BAND, row_squares
+from shrinkage.lowrank.factors import LEAST_BAND, remove_span, row_squares
 from shrinkage.lowrank.forms import Tails
 from shrinkage.lowrank.observed import Observed
 from shrinkage.lowrank.storage import Movement, Pull, Shrunk
@@ -87,9 +89,13 @@ class OnDevice:
         return to_host(self._image.T @ self._image), to_host(cross)
 
     def gram(self, pull: Pull, dominant: Floats) -> Floats:
-        self._image, gram = None, 0
+        return self.gram_beyond(pull, np.empty((len(dominant), 0)))
+
+    def gram_beyond(self, pull: Pull, basis: Floats) -> Floats:
+        self._image, gram, sent = None, 0, self._send(basis)
         for band in self._bands:
             reflected = self._reflected(band, pull)
+            remove_span(reflected, sent)
             gram += reflected.T @ reflected
         return to_host(gram)
 

@@ -66,14 +66,27 @@ def _product(left: Any, right: Any) -> Any:
     if not isinstance(left, np.ndarray):
         return left @ right
     result = np.empty((len(left), right.shape[1]))
-    seconds = 2 * left.size * max(right.shape[1], 16) * SECONDS_PER_FLOP
-    parallel_spans(lambda rows: np.matmul(left[rows], right, out=result[rows]), len(left), seconds)
+    thin = 16 * right.shape[1] <= len(right)
+
+    def multiply(rows: slice) -> None:
+        if thin:  # BLAS is faster with the thin matrix on the left.
+            result[rows] = (right.T @ left[rows].T).T
+        else:
+            np.matmul(left[rows], right, out=result[rows])
+
+    parallel_spans(multiply, len(left), 2 * left.size * max(right.shape[1], 16) * SECONDS_PER_FLOP)
     return result
 
 
 def _subtract(matrix: Any, left: Any, right: Any) -> None:
     for band in tall.row_bands(matrix, LEAST_BAND):
         matrix[band, :] -= left[band, :] @ right
+
+
+def remove_span(rows: Any, basis: Any) -> None:
+    """Take from each row its part in the span of orthonormal columns."""
+    if basis.shape[1]:
+        _subtract(rows, _product(rows, basis), basis.T)
 
 
 def _multiply(left: Any, square: Any) -> None:
@@ -155,5 +168,7 @@ def widened(basis: Floats, width: int, random: np.random.Generator) -> Floats:
 def subspace_step(matrix: Tall, image: Tall) -> Factors:
     """The SVD of the part of `matrix` whose columns lie in the span of `image`, now spent."""
     left = orthonormalize(image)[0]
-    across = tall.total(lambda rows, basis: _product(rows.T, basis), matrix, left)
-    return Factors.of_product(across, left).transposed()
+    right, upper = orthonormalize(tall.total(lambda rows, q: _product(rows.T, q), matrix, left))
+    right_turn, values, turn = svd(upper)
+    _multiply(right, right_turn)
+    return Factors(tall.altered(_multiply, left, turn.T), values, right)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage.lowrank import kernels
-from shrinkage.lowrank.factors import gram_of, lengths
+from shrinkage.lowrank.factors import gram_of, lengths, remove_span
 from shrinkage.lowrank.forms import Tails
 from shrinkage.lowrank.observed import Observed
 from shrinkage.lowrank.storage import Movement, Pull, Shrunk
@@ -128,7 +128,7 @@ class InMemory:
     def gram(self, pull: Pull, dominant: Floats) -> Floats:
         self.image = None
         if self.eps == EPS:
-            return np.asarray(self._sum_of_grams(lambda b: (gram_of(self._reflected(b, pull)),))[0])
+            return self.gram_beyond(pull, np.empty((len(dominant), 0)))
         direction = dominant.astype(np.float32)
 
         def work(band: slice) -> tuple[Any, Any, float]:
@@ -141,6 +141,15 @@ class InMemory:
         whole = np.column_stack([along, half]) @ np.vstack([half, along])
         whole += gram
         return whole
+
+    def gram_beyond(self, pull: Pull, basis: Floats) -> Floats:
+        def work(band: slice) -> tuple[Floats]:
+            rest = self._reflected(band, pull)
+            remove_span(rest, basis)
+            return (gram_of(rest),)
+
+        self.image = None
+        return np.asarray(self._sum_of_grams(work)[0])
 
     def advance(self, pull: Pull, low_rank: Shrunk, relaxation: float) -> Movement:
         self.answer = None, None

@@ -9,7 +9,7 @@ from shrinkage.lowrank.factors import lengths, orthonormalize, product
 from shrinkage.lowrank.forms import Exact
 from shrinkage.lowrank.storage import Pull, Shrunk, Storage
 from shrinkage.numerics.arrays import EPS, Floats
-from shrinkage.numerics.threads import large_call
+from shrinkage.numerics.lapack import eigenpairs, is_positive_definite
 
 _WORTH_A_GUESS = 150  # With fewer columns, all the eigenvalues cost less.
 
@@ -42,8 +42,6 @@ def lower_bound(storage: Storage, form: Exact, pull: Pull, basis: Floats, slack:
 
 def _top_eigenvalue(gram: Floats, basis: Floats, slack: float) -> tuple[float, bool]:
     """An upper bound, and whether the guess from `basis` held. The matrix is overwritten."""
-    from scipy.linalg.lapack import dpotrf
-
     size = len(gram)
     guessing = size >= _WORTH_A_GUESS and 3 * basis.shape[1] <= size
     guess = _ritz_value(gram, basis) if guessing else 1.0
@@ -53,13 +51,13 @@ def _top_eigenvalue(gram: Floats, basis: Floats, slack: float) -> tuple[float, b
         guess = max(guess, 1) + abs(guess - 1) / 4 + slack
         np.fill_diagonal(gram, guess - diagonal)
         # guess·I − YᵀY has a Cholesky factor only if no eigenvalue is above the guess.
-        if not large_call(lambda: dpotrf(gram.T, 1, clean=0, overwrite_a=1)[1], size**3 / 2):
+        if is_positive_definite(gram):
             return guess, True
         np.fill_diagonal(gram, -diagonal)  # The other triangle is untouched.
-    lowest = large_call(lambda: np.linalg.eigvalsh(gram.T, "U")[0], 4 * size**3)
+    lowest = eigenpairs(gram, vectors=False)[0][-1]
     return max(-float(lowest), 0), not guessing
 
 
 def _ritz_value(gram: Floats, basis: Floats) -> float:
     basis = orthonormalize(basis.copy())[0]
-    return float(np.linalg.eigvalsh(basis.T @ product(gram, basis))[-1])
+    return float(eigenpairs(basis.T @ product(gram, basis), vectors=False)[0][0])

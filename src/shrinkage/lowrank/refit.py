@@ -38,6 +38,7 @@ def refit(
         fit = assess(observed, Factors.of_product(filled, np.eye(observed.shape[1])).leading(rank))
         return Refit(fit._replace(noise=0.0), "local")
     fit = assess(observed, convex, fitted=False)
+    del convex
     status: RefitStatus = "local"
     tried: list[int] = []
     while status == "local" and len(tried) < (1 if rank else _MOST_RANKS):
@@ -51,7 +52,22 @@ def refit(
             return Refit(assess(observed, start), "greedy")
         fit, status = _fit_at_rank(observed, start, report)
         tried.append(kept)
-    return Refit(fit, status)
+        del start
+    return Refit(fit, status) if fit.rank else _unless_hidden(observed, fit, report)
+
+
+def _unless_hidden(observed: Observed, empty: Fit, report: Callable[[str], None]) -> Refit:
+    """A fit of rank 0, or of rank 1 if a component was passing for outliers in its main column.
+
+    Unlike a corrupt column, such a component also explains some of the noise in the others.
+    """
+    used = tall.total(lambda rows: namespace(rows).count_nonzero(rows, axis=0), empty.used)
+    if (used < 0.8 * observed.column_counts).any():
+        second = _fit_at_rank(observed, cleaned_spectrum(observed, empty, 1)[0].leading(1), report)
+        quieter = second.fit.noise < 0.85 * empty.noise
+        if quieter and cleaned_spectrum(observed, second.fit, None)[1]:
+            return second
+    return Refit(empty, "local")
 
 
 def _filled(data: Any, fitted: Any) -> Any:

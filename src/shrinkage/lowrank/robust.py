@@ -1,6 +1,5 @@
 """Robust PCA: a convex stage with a proof, then, if the noise is unknown, a trimmed refit."""
 
-import functools
 import operator
 import warnings
 from collections.abc import Callable
@@ -76,14 +75,12 @@ def decompose(
     elif delta is None and observed.parameters(2) == observed.parameters(1):
         rank = 1  # Nothing can contradict a single row or column.
     with progress_line(progress) as report:
-        form, factors, outcome = convex_stage(
+        form, *answers, outcome = convex_stage(
             observed, delta, sparsity_weight, tol, most_rounds, report
         )
         second = None
         if observed.largest and (delta is None or rank is not None):
-            refitted = functools.partial(refit, observed, factors, rank, clustered, report)
-            second = _unless_exact(refitted, observed, factors, outcome, rank)
-            del refitted
+            second = _second_stage(observed, answers, outcome, rank, clustered, report)
     fit, refit_status = second or (None, None)
     certificate = StagedCertificate(
         status="optimal" if outcome.gap <= tol else "stopped",
@@ -95,7 +92,7 @@ def decompose(
         lower_bound=outcome.lower_bound * observed.unit,
         refit=refit_status,
     )
-    factors = fit.factors if fit else factors
+    factors = fit.factors if fit else answers[0]
     parts = split(observed, form, factors, outcome, fit, certificate)
     problems = _shortfalls(certificate, tol, outcome.rounds >= most_rounds)
     if sparsity_weight is not None and form.weight > 1:
@@ -104,19 +101,21 @@ def decompose(
     return parts, problems
 
 
-def _unless_exact(
-    refitted: Callable[[], Refit],
+def _second_stage(
     observed: Observed,
-    convex: Factors,
+    answers: list[Factors],
     outcome: Outcome,
     rank: int | None,
+    clustered: bool,
+    report: Callable[[str], None],
 ) -> Refit | None:
-    """The refit, or None if there is no noise and the convex optimum is the answer."""
-    if not outcome.noiseless or rank not in (None, len(convex.values)):
-        return refitted()
+    """The refit, or None if there is no noise and the convex optimum in `answers` stands."""
+    if not outcome.noiseless or rank not in (None, len(answers[0].values)):
+        return refit(observed, answers.pop(), rank, clustered, report)  # So its memory is freed.
     if observed.shape[1] >= _NARROW:
         return None
-    second = refitted()
+    [convex] = answers
+    second = refit(observed, convex, rank, clustered, report)
     fit = second.fit
     level = max(30 * (outcome.blur or 0), 1e-5 * observed.spread)
     simpler = _length(observed, fit.factors, level) < _length(observed, convex, level)

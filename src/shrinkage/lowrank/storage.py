@@ -61,6 +61,9 @@ class Storage(Protocol):
     def gram(self, pull: Pull, dominant: Floats) -> Floats:
         """MᵀM. Its rounding need not depend on the size of M·dominant."""
 
+    def gram_beyond(self, pull: Pull, basis: Floats) -> Floats:
+        """MᵀM once M's rows have lost their part in the span of `basis`. Only in float64."""
+
     def advance(self, pull: Pull, low_rank: Shrunk, relaxation: float) -> Movement:
         """Z += relaxation·(L − Z − C)."""
 

@@ -14,7 +14,8 @@ from shrinkage.lowrank.result import LowRank, oriented
 from shrinkage.numerics.arrays import EPS, Floats
 from shrinkage.numerics.bands import gram_of_bands
 from shrinkage.numerics.devices import to_host
-from shrinkage.numerics.threads import large_call, serial_blas
+from shrinkage.numerics.lapack import leading_eigenvectors
+from shrinkage.numerics.threads import serial_blas
 
 _SPARE = 10
 _ACCURACY = 1e-10  # Of ‖Pv − σu‖, over σ.
@@ -98,16 +99,12 @@ def _iterate(
 
 
 def _by_gram(P: Any, width: int) -> Floats:
-    from scipy.linalg import eigh
-
     rows, columns = P.shape
     if inputs.is_sparse(P):
         gram = (P.T @ P).toarray()
     else:
         gram = gram_of_bands(P.__getitem__, rows, columns, copies=False)
-    wanted = (columns - width, columns - 1)
-    vectors = large_call(lambda: eigh(gram, subset_by_index=wanted)[1], 4 * columns**3)
-    return np.ascontiguousarray(vectors[:, ::-1])
+    return leading_eigenvectors(gram, width)
 
 
 def _by_lanczos(P: Any, rank: int, random: np.random.Generator) -> Floats:

@@ -1,0 +1,74 @@
+"""LAPACK in place, without the GIL, for `large_call`.
+
+SciPy's wrappers hold the GIL, so Ctrl-C must wait for them. NumPy's copy the matrix twice.
+A C-ordered matrix is LAPACK's transpose, so "upper" here is its "L".
+"""
+
+import ctypes
+import functools
+from typing import Any
+
+import numpy as np
+
+from shrinkage.numerics.arrays import Floats
+from shrinkage.numerics.threads import large_call
+
+EIGH_FLOPS = 16  # Times the size cubed, at the speed of a matrix product.
+
+
+@functools.cache
+def _routine(name: str, arguments: int) -> Any:
+    from numba.extending import get_cython_function_address
+
+    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
+
+
+def _call(name: str, flops: float, *arguments: Any) -> int:
+    """Returns LAPACK's last argument, which is 0 for success."""
+    status = ctypes.c_int()
+    routine = _routine(name, len(arguments) + 1)
+    large_call(lambda: routine(*map(_pointer, arguments), ctypes.byref(status)), flops)
+    return status.value
+
+
+def _pointer(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.ctypes.data
+    if isinstance(value, bytes):
+        return value
+    return ctypes.byref(ctypes.c_int(value) if isinstance(value, int) else ctypes.c_double(value))
+
+
+def _own(matrix: Floats) -> Floats:
+    return np.require(matrix, np.float64, ["C", "A", "W"])
+
+
+def eigenpairs(symmetric: Floats, vectors: bool = True) -> tuple[Floats, Floats]:
+    """Falling eigenvalues and their vectors, from the upper triangle. It is overwritten."""
+    matrix, size = _own(symmetric), len(symmetric)
+    values, counters = np.empty(size), np.empty(3 + 5 * size, np.intc)
+    work = np.empty(1 + 70 * size + 2 * size**2 * vectors)
+    job, flops = (b"V", EIGH_FLOPS * size**3) if vectors else (b"N", 4 * size**3)
+    space = work, len(work), counters, len(counters)
+    if _call("dsyevd", flops, job, b"L", size, matrix, size, values, *space):
+        raise np.linalg.LinAlgError("The eigenvalues did not converge.")
+    return values[::-1], matrix.T[:, ::-1]
+
+
+def leading_eigenvectors(symmetric: Floats, count: int) -> Floats:
+    """Those of the largest eigenvalues, largest first. The matrix is overwritten."""
+    matrix, size = _own(symmetric), len(symmetric)
+    wanted = 0.0, 0.0, size - count + 1, size, 0.0, np.empty(1, np.intc)
+    vectors = np.empty((count, size))
+    found = np.empty(size), vectors, size, np.empty(2 * size, np.intc)
+    space = np.empty(70 * size), 70 * size, np.empty(10 * size, np.intc), 10 * size
+    if _call("dsyevr", 4 * size**3, b"V", b"I", b"L", size, matrix, size, *wanted, *found, *space):
+        raise np.linalg.LinAlgError("The eigenvalues did not converge.")
+    return np.ascontiguousarray(vectors[::-1].T)
+
+
+def is_positive_definite(symmetric: Floats) -> bool:
+    """Whether the lower triangle has a Cholesky factor. Only that triangle is overwritten."""
+    matrix, size = _own(symmetric), len(symmetric)
+    return not _call("dpotrf", size**3 / 2, b"U", size, matrix, size)
