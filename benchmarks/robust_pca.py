@@ -148,12 +148,12 @@ def robust_pca_dask(names, seed):
 
     yield ["Rows", "delta", "Rounds", "s", "In memory, s", "Workers", "Driver, MB", "Difference"]
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    for rows, (delta, noise) in itertools.product((100_000, 1_000_000), ((0, 0), (None, 0.1))):
+    for rows, (delta, noise) in itertools.product((50_000, 500_000), ((0, 0), (None, 0.1))):
         shape = rows // 8, 100
         blocks = [dask.delayed(_tall_block)(shape[0], seed, k, noise) for k in range(8)]
         P = da.concatenate([da.from_delayed(block, shape, float) for block in blocks])
         with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
-            shrinkage.robust_pca(P[:: -(-rows // 1000)], delta)  # The workers load their kernels.
+            shrinkage.robust_pca(P[:: rows // 1000], delta)  # The workers load their kernels.
             processes = map(psutil.Process, [os.getpid(), *client.run(os.getpid).values()])
             solve = functools.partial(shrinkage.robust_pca, P, delta)
             seconds, parts, (driver, workers) = _watched(solve, list(processes))

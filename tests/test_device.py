@@ -83,7 +83,7 @@ def test_any_real_type_gives_the_answer_of_its_float64_cast(held, dtype):
     X, y = regression(0, 40, 9)
     X = np.abs(3 * X).round(1).astype(dtype) if dtype is not np.bool_ else X > 0
     for function in (shrinkage.least_squares, shrinkage.basis_pursuit):
-        rows = slice(None if function is shrinkage.least_squares else 5)
+        rows = slice(None if function is shrinkage.least_squares else 3)
         found, expected = function(held(X[rows]), y[rows]), function(X[rows] * 1.0, y[rows])
         assert_allclose(found.predict(held(X)), expected.predict(X), atol=1e-8)
     assert_allclose(lasso_path(held(X), y).coefs, lasso_path(X, y).coefs, atol=1e-8)

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.design.base import Design, Setup
 from shrinkage.errors import InputError
-from shrinkage.inputs import Names
+from shrinkage.inputs import require_finite
 from shrinkage.numerics import devices
 from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.devices import as_float64, to_host
@@ -45,13 +45,6 @@ def first_flagged(flags: Any) -> tuple[int, int] | None:
     if not rows.shape[0]:
         return None
     return int(rows[0]), int(xp.nonzero(flags[int(rows[0]), :])[0][0])
-
-
-def not_finite(what: str, kind: str, row: int, column: int, names: Names = None) -> InputError:
-    label = column if names is None else repr(names[column])
-    return InputError(
-        f"{what} has {kind} at row {row}, column {label}, counting from 0. Remove or replace it."
-    )
 
 
 class DeviceDesign(Design):
@@ -113,8 +106,10 @@ class DeviceDesign(Design):
         return np.asarray(to_host(self._block(rows, columns)))
 
     def require_finite(self) -> None:
-        if place := first_flagged(~self._xp.isfinite(as_float64(self.X))):
-            raise not_finite("X", "NaN" if self._xp.isnan(self.X[place]) else "infinity", *place)
+        if self._xp.isdtype(self.X.dtype, "real floating") and (
+            place := first_flagged(~self._xp.isfinite(self.X))
+        ):
+            require_finite(np.array([[float(self.X[place])]]), "X", corner=place)
 
     @np.errstate(all="ignore")  # The caller explains sums that are not finite.
     def _column_sums(self, centred_y: Floats) -> Floats:

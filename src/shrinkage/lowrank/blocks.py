@@ -3,25 +3,16 @@
 import functools
 import itertools
 import operator
-import sys
-import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from shrinkage.design.blocks import Place, naming, places, task, tree_reduce
 from shrinkage.errors import InputError
-from shrinkage.numerics.threads import serial_blas
 
 Combine: TypeAlias = Callable[[Any, Any], Any]
-_FAN_IN = 8
-
-
-def is_dask(value: Any) -> bool:
-    # Nothing can be Dask's before it is loaded, and in-memory use must not load it.
-    dask = sys.modules.get("dask")
-    return dask is not None and bool(dask.is_dask_collection(value))
 
 
 @dataclass(frozen=True)
@@ -36,12 +27,10 @@ class Blocks:
         """A Dask matrix of known chunks, read once as float64, with NaN where it is masked."""
         if array.numblocks[1] > 1:
             array = array.rechunk({0: "auto", 1: -1})
-        sources = zip(array.to_delayed().ravel(), array.chunks[0], strict=True)
-        kept = [(part, height, number) for number, (part, height) in enumerate(sources) if height]
-        parts, heights, numbers = zip(*kept, strict=True)
-        raw = cls(parts, heights)
-        shapes = [(height, array.shape[1]) for height in heights]
-        return raw.each(_loaded, (raw, cls(shapes, heights), cls(numbers, heights)))
+        sources = zip(array.to_delayed().ravel(), places(array.chunks[0], what="P"), strict=True)
+        parts, spots = zip(*((part, place) for part, place in sources if place.span), strict=True)
+        raw = cls(parts, [height for height in array.chunks[0] if height])
+        return raw.each(_loaded, (raw, cls(spots, raw.heights), array.shape[1]))
 
     def as_array(self, *width: int) -> Any:
         import dask.array as da
@@ -54,10 +43,10 @@ class Blocks:
         return Blocks([0, *itertools.accumulate(self.heights[:-1])], self.heights)
 
     def _tasks(self, function: Callable[..., Any], arguments: Sequence[Any]) -> list[Any]:
-        places = [k for k, argument in enumerate(arguments) if isinstance(argument, Blocks)]
-        whole = [None if isinstance(argument, Blocks) else argument for argument in arguments]
-        task = _task(functools.partial(_apply, function, whole, places), function)
-        return list(map(task, *(arguments[k].parts for k in places)))
+        split = [k for k, argument in enumerate(arguments) if isinstance(argument, Blocks)]
+        whole = [None if k in split else argument for k, argument in enumerate(arguments)]
+        call = functools.partial(_apply, function, whole, split)
+        return [task(call, *own) for own in zip(*(arguments[k].parts for k in split), strict=True)]
 
     def each(self, function: Callable[..., Any], arguments: Sequence[Any]) -> "Blocks":
         from dask.base import persist
@@ -65,7 +54,7 @@ class Blocks:
         return Blocks(persist(*self._tasks(function, arguments)), self.heights)
 
     def total(self, function: Callable[..., Any], arguments: Sequence[Any], add: Combine) -> Any:
-        return _tree(self._tasks(function, arguments), add).compute()
+        return tree_reduce(functools.partial(_merged, add), self._tasks(function, arguments))
 
     def each_and_total(
         self, function: Callable[..., Any], arguments: Sequence[Any]
@@ -73,50 +62,30 @@ class Blocks:
         from dask.base import persist
 
         pairs = self._tasks(function, arguments)
-        sums = _tree([pair[1] for pair in pairs], operator.add)
-        sums, *parts = persist(sums, *(pair[0] for pair in pairs))
-        return Blocks(parts, self.heights), sums.compute()
+        kept = persist(*(pair[k] for pair in pairs for k in (0, 1)))
+        sums = tree_reduce(functools.partial(_merged, operator.add), list(kept[1::2]))
+        return Blocks(kept[::2], self.heights), sums
 
 
 def first_blocks(arguments: Sequence[Any]) -> Blocks | None:
     return next((argument for argument in arguments if isinstance(argument, Blocks)), None)
 
 
-def _loaded(block: Any, shape: tuple[int, int], number: int) -> Any:
-    if not isinstance(block, np.ndarray) or block.dtype.kind not in "biuf":
-        held = f"{type(block).__name__} of {getattr(block, 'dtype', 'objects')}"
-        raise InputError(f"Block {number} of P is a {held}. Use NumPy blocks of real numbers.")
-    if block.shape != shape:
-        raise InputError(
-            f"Block {number} of P has shape {block.shape}, but its chunks say {shape}. "
-            "Correct them."
-        )
+def _loaded(block: Any, place: Place, width: int) -> Any:
+    shape = len(place.span or ()), width
+    with naming(place):
+        if not isinstance(block, np.ndarray) or block.dtype.kind not in "biuf":
+            held = f"{type(block).__name__} of {getattr(block, 'dtype', 'objects')}"
+            raise InputError(f"It is a {held}. Use NumPy blocks of real numbers.")
+        if block.shape != shape:
+            raise InputError(f"It has shape {block.shape}, not {shape}. Fix its source.")
     return np.ascontiguousarray(np.ma.filled(block.astype(np.float64), np.nan))
 
 
-def _task(call: Callable[..., Any], named_after: Callable[..., Any]) -> Any:
-    from dask.delayed import delayed
-
-    name = getattr(named_after, "__name__", "rows").strip("_<>")
-    lazy = delayed(call, pure=False)
-    return lambda *parts: lazy(*parts, dask_key_name=f"{name}-{uuid.uuid4().hex}")
-
-
-@serial_blas
-def _apply(function: Callable[..., Any], whole: list[Any], places: list[int], *parts: Any) -> Any:
-    own = dict(zip(places, parts, strict=True))
+def _apply(function: Callable[..., Any], whole: list[Any], split: list[int], *parts: Any) -> Any:
+    own = dict(zip(split, parts, strict=True))
     return function(*(own.get(k, argument) for k, argument in enumerate(whole)))
 
 
-def _merged(add: Combine, *sums: Any) -> Any:
-    if isinstance(sums[0], tuple):
-        return tuple(functools.reduce(add, some) for some in zip(*sums, strict=True))
-    return functools.reduce(add, sums)
-
-
-def _tree(sums: list[Any], add: Combine) -> Any:
-    """Workers add in a fixed order, so the driver gets one sum, and the same one every time."""
-    merge = _task(functools.partial(_merged, add), _merged)
-    while len(sums) > 1:
-        sums = [merge(*sums[first : first + _FAN_IN]) for first in range(0, len(sums), _FAN_IN)]
-    return sums[0]
+def _merged(add: Combine, first: Any, second: Any) -> Any:
+    return tuple(map(add, first, second)) if isinstance(first, tuple) else add(first, second)

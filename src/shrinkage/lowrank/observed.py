@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from shrinkage import inputs
-from shrinkage.design.device import device_matrix, first_flagged, not_finite
+from shrinkage.design.device import device_matrix, first_flagged
 from shrinkage.errors import InputError
 from shrinkage.lowrank import tall
-from shrinkage.lowrank.blocks import Blocks, is_dask
+from shrinkage.lowrank.blocks import Blocks
 from shrinkage.lowrank.tall import Tall
 from shrinkage.numerics import devices
 from shrinkage.numerics.arrays import Floats
@@ -32,7 +32,7 @@ def entries(P: Any) -> tuple[Any, inputs.Names]:
         P = inputs.real_array(P, "P")
     elif devices.is_on_device(P):
         P = device_matrix(P, "P")
-    elif is_dask(P):
+    elif inputs.is_dask(P):
         P, names = _dask_entries(P)
     else:
         P, names = inputs.matrix(P)
@@ -67,7 +67,7 @@ def _private_copy(P: Any) -> Tall:
         )
     if isinstance(P, np.ndarray):
         return np.array(P, np.float64, order="C")
-    if not is_dask(P):
+    if not inputs.is_dask(P):
         xp = namespace(P)
         copy = xp.empty(P.shape, dtype=xp.float64, device=P.device)
         for band in tall.row_bands(P):
@@ -119,8 +119,8 @@ class Observed:
         if gaps:
             largest = largest_magnitude(tall.each(_zero_filled, self.data))
         if math.isinf(largest):
-            raise self._infinity()
-        self._filled = tall.count(self.row_counts), np.count_nonzero(self.column_counts)
+            inputs.require_finite(np.array([[largest]]), "P", self.names, self._first_infinity())
+        self._filled = tall.count(self.row_counts), tall.count(self.column_counts)
         values = self.sample(self.data)
         typical = float(np.quantile(np.abs(values), 0.5, method="lower"))
         self.unit = power_of_two(max(typical, largest / _WIDEST_RANGE) if typical else largest)
@@ -128,7 +128,7 @@ class Observed:
         self.largest = largest / self.unit
         self.centre, self.spread = self._centre_and_spread(values / self.unit)
 
-    def _infinity(self) -> InputError:
+    def _first_infinity(self) -> tuple[int, int]:
         def first(rows: Any, top: int, transposed: bool) -> list[tuple[int, int]]:
             flags = namespace(rows).isinf(rows)
             if not (place := first_flagged(flags.T if transposed else flags)):
@@ -136,7 +136,7 @@ class Observed:
             return [(place[0], place[1] + top) if transposed else (place[0] + top, place[1])]
 
         places = tall.total(first, self.data, tall.first_rows(self.data), self.transposed)
-        return not_finite("P", "infinity", *min(places), self.names)
+        return min(places)
 
     def sample(self, values: Tall, size: int = _SAMPLE) -> Floats:
         """About `size` of those that are not NaN, from the same places however they are held."""
@@ -167,8 +167,9 @@ class Observed:
 
     def parameters(self, rank: Any) -> Any:
         """The degrees of freedom of a matrix of that rank, on the rows and columns with entries."""
-        rank = np.minimum(rank, min(self._filled))
-        return rank * (sum(self._filled) - rank)
+        rows, columns = self._filled
+        rank = np.minimum(rank, min(rows, columns))
+        return rank * (rows + columns - rank)
 
 
 def _counts(rows: Any, gaps: bool) -> tuple[Any, Any]:

@@ -125,7 +125,7 @@ def _alternate(observed: Observed, start: Factors, report: Callable[[str], None]
         fit = assess(observed, factors)
         # Fitting noise gains about its variance for each parameter. Far less is no progress.
         worthwhile = 0.02 * observed.parameters(fit.rank) * max(fit.noise, fit.level / 100) ** 2
-        if row_gain + column_gain <= worthwhile and fit.level > 0.97 * level:
+        if row_gain + column_gain <= worthwhile and 0.97 * level < fit.level < 1.5 * level:
             return Refit(fit, "local")
     return Refit(fit, "stopped")
 

@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from shrinkage.errors import InputError
-from shrinkage.inputs import Names, count
+from shrinkage.inputs import Names, count, is_dask
 from shrinkage.lowrank import tall
-from shrinkage.lowrank.blocks import Blocks, is_dask
+from shrinkage.lowrank.blocks import Blocks
 from shrinkage.lowrank.factors import Factors
 from shrinkage.numerics.arrays import Floats, Indices, read_only
 from shrinkage.numerics.devices import namespace, to_host

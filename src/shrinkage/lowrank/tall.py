@@ -76,4 +76,4 @@ def count(flags: Tall) -> int:
 
 
 def row_bands(rows: Any, least: int = 1) -> list[slice]:
-    return devices.bands(rows, *rows.shape, least)
+    return devices.bands(rows, rows.shape[0], rows.shape[1], least)

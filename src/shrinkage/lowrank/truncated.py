@@ -7,7 +7,6 @@ import numpy as np
 
 from shrinkage import inputs
 from shrinkage.errors import ConvergenceWarning, InputError
-from shrinkage.lowrank.blocks import is_dask
 from shrinkage.lowrank.factors import Factors, lengths, product, subspace_step, widened
 from shrinkage.lowrank.observed import checked_rank, entries, power_of_two
 from shrinkage.lowrank.result import LowRank, oriented
@@ -39,7 +38,7 @@ def low_rank(P: Any, rank: int) -> LowRank:
 def _low_rank(P: Any, rank: int) -> tuple[LowRank, bool]:
     P, names = entries(P)
     rank = checked_rank(rank, P.shape)
-    P = np.asarray(P) if is_dask(P) else to_host(P)
+    P = np.asarray(P) if inputs.is_dask(P) else to_host(P)
     P, unit = _finite_and_scaled(P, names)
     wide = P.shape[0] < P.shape[1]
     factors, converged = _leading(P.T if wide else P, rank)
