@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import math
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, spans
 from shrinkage.numerics.threads import serial_blas
 
-_MERGED_AT_ONCE = 8
+_MERGED_AT_ONCE = 16
 
 
 class Place(NamedTuple):
@@ -55,7 +56,9 @@ def task(function: Callable[..., Any], *arguments: Any) -> Any:
     """A delayed call. A partial `function` is shipped as it is, and not searched for tasks."""
     from dask.delayed import delayed
 
-    return delayed(_run)(function, *arguments)
+    # Dask's own names would make each task a group of its own, which slows the scheduler.
+    name = f"shrinkage-{uuid.uuid4().hex}"
+    return delayed(_run, "shrinkage")(function, *arguments, dask_key_name=name)
 
 
 @serial_blas

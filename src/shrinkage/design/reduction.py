@@ -7,14 +7,26 @@ With a column of ones and a column for y, one product then gives all of a fold's
 from typing import Any
 
 import numpy as np
+from numba import carray
 
 from shrinkage.design.precomputed import Moments, triangle_of
 from shrinkage.inputs import Names, is_sparse
 from shrinkage.numerics.arrays import Floats, Indices, read_only, spans
 from shrinkage.numerics.bands import BLOCK_ENTRIES
 from shrinkage.numerics.jit import kernel
+from shrinkage.numerics.lanes import (
+    LANES,
+    TILE,
+    add_product,
+    empty_block,
+    load,
+    splat,
+    store,
+    tile_memory,
+)
 
 _SAMPLED = 128  # Rows whose mean is a fold's first shift.
+_NARROW = 256  # Up to this width BLAS spends most of its time packing, and our kernel is faster.
 _FAR = 4.0  # A shift this many spreads from the mean would cost four bits, and is replaced.
 
 
@@ -71,18 +83,25 @@ def _sweep(
     height = min(
         len(y), max(BLOCK_ENTRIES // width, min(least, 16 * BLOCK_ENTRIES // width), width)
     )
-    buffer = np.empty((height, width))
-    sums = [np.zeros((0 if factor else width, width)) for _ in range(count)]
-    y, folds = read_only(y), read_only(folds)
+    lanes = -(-width // LANES)
+    buffer = empty_block(height * lanes).reshape(height, -1)
+    buffer[:, width:] = 0
+    y, folds, by_kernel = read_only(y), read_only(folds), TILE == LANES and width <= _NARROW
+    sums = [np.zeros((0, width) if factor else (lanes * LANES,) * 2) for _ in range(count)]
     for band in spans(len(y), height):
         edges = _deal(_dense(X[band]), y[band], root_weights[band], folds[band], origins, buffer)
         for fold in np.flatnonzero(edges[1:] > edges[:-1]):
             rows = buffer[edges[fold] : edges[fold + 1]]
             if factor:
-                sums[fold] = triangle_of(sums[fold], rows)
+                sums[fold] = triangle_of(sums[fold], rows[:, :width])
+            elif by_kernel:
+                _add_products(rows, sums[fold])
             else:
                 sums[fold] += rows.T @ rows
-    return sums
+    if factor:
+        return sums
+    lower = np.tri(width, dtype=bool)
+    return [np.where(lower, total[:width, :width], total[:width, :width].T) for total in sums]
 
 
 def _centred(
@@ -129,3 +148,29 @@ def _deal(
             target[j] = (source[j] - origin[j]) * root
         out[place, 0], target[width] = root, (y[i] - origin[width]) * root
     return edges[:-1]
+
+
+@kernel
+def _add_products(rows: Floats, out: Floats) -> None:
+    """Add the lower triangle of rowsᵀ·rows to `out`. It needs registers for sixteen sums."""
+    lanes = rows.shape[1] // LANES
+    source, target = rows.reshape(-1, LANES), out.reshape(-1, LANES)
+    left, right = carray(tile_memory(), (TILE, LANES)), carray(tile_memory(), (TILE, LANES))
+    for top in range(0, len(rows), 128):
+        for first in range(0, rows.shape[1], TILE):
+            for lane in range(0, first // LANES + 1, 2):
+                other = min(lane + 1, lanes - 1)
+                for t in range(TILE):
+                    store(left, t, splat(0.0))
+                    store(right, t, splat(0.0))
+                for i in range(top, min(top + 128, len(rows))):
+                    a, b = load(source, i * lanes + lane), load(source, i * lanes + other)
+                    for t in range(TILE):
+                        entry = splat(rows[np.uintp(i), np.uintp(first + t)])
+                        store(left, t, add_product(load(left, t), entry, a))
+                        store(right, t, add_product(load(right, t), entry, b))
+                for t in range(TILE):
+                    row = (first + t) * lanes
+                    store(target, row + lane, load(target, row + lane) + load(left, t))
+                    if other > lane:
+                        store(target, row + other, load(target, row + other) + load(right, t))
