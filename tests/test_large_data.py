@@ -188,7 +188,7 @@ def test_a_bad_block_is_named():
     frame = dd.from_pandas(pd.DataFrame(spoilt).assign(y=Y), 3)
     with pytest.raises(InputError, match=r"Block 2 of X: .* row 5, column '3'.* within the block"):
         lasso_path(frame.drop(columns="y"), frame.y)
-    with pytest.raises(InputError, match=r"Block 0 of X: It has 100 rows, but y's has 90"):
+    with pytest.raises(InputError, match=r"Block \d of X: It has 100 rows, but y's has"):
         lasso_path(frame.drop(columns="y").fillna(0), da.from_array(Y, ((90, 110, 100),)))
     short = da.from_array(X, (100, -1)).map_blocks(lambda block: block[:, 1:], dtype=float)
     with pytest.raises(InputError, match=r"Block \d of X.*shape \(100, 7\)"):

@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkage import inputs
 from shrinkage.errors import InputError
+from shrinkage.numerics import devices
 from shrinkage.numerics.arrays import Floats, Indices, spans
 from shrinkage.numerics.bands import BLOCK_ENTRIES
 
@@ -18,6 +19,8 @@ def linear_combination(
     """X[:, columns]·coefs. A frame's columns are matched to `names`. Dask input stays lazy."""
     if inputs.is_dask(X):
         return _lazily(X, names, n_columns, columns, coefs)
+    if devices.is_on_device(X) and X.ndim == 2 and "complex" not in str(X.dtype):
+        return _on_device(devices.detached(X), n_columns, columns, coefs)
     X, names = inputs.matrix(X, names, compact=inputs.stays_compact(X))
     _require_width(X.shape[1], n_columns)
     if X.dtype.kind == "f":
@@ -39,6 +42,16 @@ def linear_combination(
 def _require_width(given: int, n_columns: int) -> None:
     if given != n_columns:
         raise InputError(f"X has {given} columns, but the fit had {n_columns}. Pass the same.")
+
+
+def _on_device(X: Any, n_columns: int, columns: Indices, coefs: Floats) -> Any:
+    """Only the predictions come to the host."""
+    _require_width(X.shape[1], n_columns)
+    xp = devices.namespace(X)
+    if xp.isdtype(X.dtype, "real floating") and not xp.all(xp.isfinite(X)):
+        inputs.require_finite(devices.to_host(X), "X")
+    used = devices.as_float64(xp.take(X, devices.beside(X, columns), axis=1))
+    return devices.to_host(used @ devices.beside(X, coefs))
 
 
 def _lazily(X: Any, names: inputs.Names, n_columns: int, columns: Indices, coefs: Floats) -> Any:
