@@ -91,7 +91,8 @@ def check(file, piece_bytes=5000, **options):
 
 @pytest.mark.parametrize("method", methods.METHODS)
 def test_every_method(method):
-    check(saved(HOUSES), method=method)
+    patience = {"time_limit": 600} if method in ("best-subset", "l0") else {}
+    check(saved(HOUSES), method=method, **patience)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,8 @@ def read_predictors(
         if table.columns[name].dtype.is_numeric()
         and not (name in categories or identifiers.names_a_key(name))
     ]
-    table, block = table.packed(numeric) if len(table) > _FEWEST_ROWS_PACKED else (table, None)
+    packs = numeric and len(table) > _FEWEST_ROWS_PACKED
+    table, block = table.packed(numeric) if packs else (table, None)
     columns, values, left_out = [], [], {}
     for name in names:
         found = _read_column(table, name, name in categories, name in kept)
