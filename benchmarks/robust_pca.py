@@ -92,6 +92,32 @@ def robust_pca_video(names, seed):
         yield [arguments or "none", *cells, str(parts.rank)]
 
 
+def _traced(P, **options):
+    """The parts, and the peak memory over the size of P."""
+    shrinkage.robust_pca(P, **options)  # Compiling is not counted.
+    tracemalloc.start()
+    parts = shrinkage.robust_pca(P, **options)
+    assert parts.low_rank.shape == P.shape
+    peak = tracemalloc.get_traced_memory()[1] / P.nbytes
+    tracemalloc.stop()
+    return parts, peak
+
+
+def robust_pca_memory(names, seed):
+    """Peak memory at high ranks, over the size of a 500 × 500 P"""
+    yield ["Problem", "Rank", "Memory"]
+    noisy = planted(500, 500, 10, 0.05, seed, noise=1e-3)[0]
+    for name, P, options in [
+        ("rank 150 and noise", planted(500, 500, 150, 0.02, seed, noise=1e-4)[0], {}),
+        ("noise, delta=0", noisy, {"delta": 0}),
+        ("noise and an offset of 1e6, delta=0", noisy + 1e6, {"delta": 0}),
+        ("rank=250", noisy, {"rank": 250}),
+        ("rank=500", noisy, {"rank": 500}),
+    ]:
+        parts, peak = _traced(P, **options)
+        yield [name, str(parts.rank), f"{peak:.1f}×"]
+
+
 def robust_pca_recovery(names, seed):
     """What Robust PCA recovers, and its peak memory over the size of P"""
     yield ["Problem", "Shape", "Exact rank", "Worst F1", "Worst error of L", "Memory"]
@@ -103,15 +129,11 @@ def robust_pca_recovery(names, seed):
         ranks, scores, errors, peaks = [], [], [], []
         for each in range(seed, seed + seeds):
             P, L, S = decaying(*shape, each) if seeds > 1 else planted(*shape, rank, 0.1, each)
-            shrinkage.robust_pca(P)  # Compiling is not counted.
-            tracemalloc.start()
-            parts = shrinkage.robust_pca(P)
-            low_rank = parts.low_rank
-            peaks.append(tracemalloc.get_traced_memory()[1] / P.nbytes)
-            tracemalloc.stop()
+            parts, peak = _traced(P)
+            peaks.append(peak)
             ranks.append(parts.rank)
             scores.append(f1(parts.sparse, S))
-            errors.append(error(low_rank, L))
+            errors.append(error(parts.low_rank, L))
         found = [f"{ranks.count(rank)} of {seeds}", f"{min(scores):.3f}", f"{max(errors):.0e}"]
         yield [name, "{} × {}".format(*shape), *found, f"{max(peaks):.1f}×"]
 
@@ -187,4 +209,11 @@ def truncated_svd(names, seed):
         yield [name, *(f"{each * 1e3:,.0f}" for each in seconds), full]
 
 
-SECTIONS = [robust_pca, robust_pca_video, robust_pca_recovery, robust_pca_dask, truncated_svd]
+SECTIONS = [
+    robust_pca,
+    robust_pca_video,
+    robust_pca_recovery,
+    robust_pca_memory,
+    robust_pca_dask,
+    truncated_svd,
+]

@@ -14,6 +14,7 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
+from test_package import loaded_after
 
 from benchmarks.matrices import decaying, error, planted
 from shrinkage import InputError, low_rank, robust_pca
@@ -137,6 +138,11 @@ def test_bad_input_is_refused_by_name(held, shape):
         robust_pca(held(P * np.nan))
     with pytest.raises(InputError, match="real numbers"):
         robust_pca(held(np.ones(shape, complex)))
+
+
+def test_in_memory_use_loads_no_other_array_library():
+    loaded = loaded_after("shrinkage.robust_pca([[1, 2], [2, 4], [3, 7]]).outliers()")
+    assert not {"dask", "torch", "array_api_compat"} & loaded
 
 
 def test_a_device_without_float64_is_refused():
