@@ -48,7 +48,7 @@ def tall_blocks(_, seed):
     """10-fold cross-validated lasso on Dask blocks of 100 columns"""
     yield ["Rows", "Seconds", "Reading and XᵀX", "Ratio", "Peak GB", "Gap"]
     with _written(large_jobs.write_rows, ROWS, seed) as folder:
-        for rows in (ROWS // 10, ROWS // 4, ROWS // 2, ROWS):
+        for rows in (ROWS // 10, 3 * ROWS // 10, ROWS):
             found = measure("tall", folder, rows)
             seconds, gram = found["seconds"], found["gram"]
             cells = f"{seconds:.2f}", f"{gram:.2f}", f"{seconds / gram:.2f}×"
@@ -58,7 +58,7 @@ def tall_blocks(_, seed):
 def dask_ml(_, seed):
     """The lasso at one penalty, on the same blocks as Dask-ML"""
     yield ["Solver", "Seconds", "Over ours", "Objective", "Peak GB"]
-    rows, python = ROWS // 10, os.environ.get("DASK_ML_PYTHON", sys.executable)
+    rows, python = ROWS // 100, os.environ.get("DASK_ML_PYTHON", sys.executable)
     with _written(large_jobs.write_rows, rows, seed) as folder:
         runs = {
             "shrinkage": measure("one_penalty", folder, rows),

@@ -95,7 +95,7 @@ def tall(folder, rows):
         return shrinkage.cross_validate(shrinkage.lasso_path, X, y, folds=10)
 
     with _cluster():
-        fit(*_rows(folder, 8 * BLOCK_ROWS))  # The workers load the kernels.
+        fit(*_rows(folder, 4 * BLOCK_ROWS))  # The workers load the kernels.
         X, y = _rows(folder, rows)
         runs = [(_timed(lambda: _gram(X))[0], *_timed(lambda: fit(X, y))) for _ in range(3)]
     grams, fits, results = zip(*runs, strict=True)
@@ -106,7 +106,7 @@ def one_penalty(folder, rows):
     import shrinkage
 
     with _cluster():
-        shrinkage.lasso_path(*_rows(folder, 8 * BLOCK_ROWS), alphas=[ALPHA])
+        shrinkage.lasso_path(*_rows(folder, 4 * BLOCK_ROWS), alphas=[ALPHA])
         X, y = _rows(folder, rows)
         seconds, path = _timed(lambda: shrinkage.lasso_path(X, y, alphas=[ALPHA]))
         return {"seconds": seconds, "objective": _objective(X, y, path[0].coef, path[0].intercept)}

@@ -262,6 +262,26 @@ def test_greedy_searches_take_several_steps_a_pass(function):
     assert counted.passes <= 14
 
 
+@pytest.mark.parametrize("name", ["Ridge", "RidgeCV", "LinearRegression", "Stepwise"])
+def test_estimators_fit_wide_blocks(name):
+    X, estimator = WIDE_X[:, :1500], getattr(shrinkage, name)
+    blocks = da.from_array(X, (-1, 400))
+    found, expected = estimator().fit(blocks, WIDE_Y), estimator().fit(X, WIDE_Y)
+    assert_allclose(found.coef_, expected.coef_, atol=1e-8)
+    assert_allclose(found.predict(blocks).compute(), expected.predict(X), atol=1e-8)
+
+
+@pytest.mark.parametrize(("name", "degree", "digits"), [("longley", 1, 11), ("filip", 10, 6)])
+def test_nist_certified_values_from_blocks(read, name, degree, digits):
+    table, certified = read(f"nist_{name}.csv"), read("nist_certified.csv")
+    columns = table.drop(columns="y").to_numpy(float)
+    X = np.hstack([columns**power for power in range(1, degree + 1)])
+    model = least_squares(da.from_array(X, (7, -1)), table.y)
+    wanted = certified[(certified.dataset == name) & certified.parameter.str.startswith("B")]
+    assert_allclose([model.intercept, *model.coef], wanted.estimate, 10.0**-digits)
+    assert (model.rank, model.certificate.status) == (X.shape[1], "optimal")
+
+
 def test_wide_blocks_cross_validate():
     options = {"folds": 3, "alphas": 10, "depth": 0.2}
     found = cross_validate(lasso_path, da.from_array(WIDE_X, (-1, 5000)), WIDE_Y, **options)

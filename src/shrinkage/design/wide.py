@@ -1,7 +1,6 @@
 """Wide X that is costly to read: a memory-mapped file, or Dask blocks split by columns."""
 
 import functools
-import math
 import operator
 import threading
 from collections.abc import Callable
@@ -27,10 +26,6 @@ class WideDesign(CompactDesign):
     """Passes are to be spared, so solvers work on a pool of columns, and check the rest rarely."""
 
     has_costly_passes = True
-
-    @property
-    def gram_seconds(self) -> float:
-        return 0.0 if self.has_gram else math.inf
 
     @property
     def pool_size(self) -> int:

@@ -41,6 +41,8 @@ class Steps(NamedTuple):
 
 def gram_is_cheaper(design: Design, batches: float = 50) -> bool:
     """Whether to start from the whole Gram matrix. The default suits a cross-validation."""
+    if design.has_costly_passes:  # It would take every column into memory.
+        return False
     on_gram = design.gram_seconds + min(batches, 16) * design.n_columns**2 * _SECONDS_A_GRAM_ENTRY
     on_columns = batches * (design.pass_seconds + _PYTHON_SECONDS_A_BATCH)
     # The factor allows for the working set's own Gram matrix, residuals and repeated batches.
