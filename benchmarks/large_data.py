@@ -50,7 +50,7 @@ def tall_blocks(_, seed):
     with _written(large_jobs.write_rows, ROWS, seed) as folder:
         for rows in (ROWS // 10, 3 * ROWS // 10, ROWS):
             found = measure("tall", folder, rows)
-            seconds, gram = found["seconds"], found["gram"]
+            seconds, gram = found["seconds"], measure("gram", folder, rows)["seconds"]
             cells = f"{seconds:.2f}", f"{gram:.2f}", f"{seconds / gram:.2f}×"
             yield [f"{rows:,}", *cells, f"{found['memory']:.2f}", f"{found['gap']:.0e}"]
 

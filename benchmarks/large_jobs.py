@@ -88,18 +88,26 @@ def _objective(X, y, coef, intercept):
     return float(((y - intercept - X @ coef) ** 2).mean() / 2 + ALPHA * np.abs(coef).sum())
 
 
+def _median_seconds(call, folder, rows):
+    with _cluster():
+        call(*_rows(folder, 4 * BLOCK_ROWS))  # The workers load the kernels.
+        X, y = _rows(folder, rows)
+        seconds, answers = zip(*(_timed(lambda: call(X, y)) for _ in range(3)), strict=True)
+    return np.median(seconds), answers[0]
+
+
+def gram(folder, rows):
+    return {"seconds": _median_seconds(lambda X, _: _gram(X), folder, rows)[0]}
+
+
 def tall(folder, rows):
     import shrinkage
 
     def fit(X, y):
         return shrinkage.cross_validate(shrinkage.lasso_path, X, y, folds=10)
 
-    with _cluster():
-        fit(*_rows(folder, 4 * BLOCK_ROWS))  # The workers load the kernels.
-        X, y = _rows(folder, rows)
-        runs = [(_timed(lambda: _gram(X))[0], *_timed(lambda: fit(X, y))) for _ in range(3)]
-    grams, fits, results = zip(*runs, strict=True)
-    return {"gram": np.median(grams), "seconds": np.median(fits), "gap": results[0].path.gaps.max()}
+    seconds, result = _median_seconds(fit, folder, rows)
+    return {"seconds": seconds, "gap": result.path.gaps.max()}
 
 
 def one_penalty(folder, rows):
