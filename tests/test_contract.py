@@ -48,7 +48,8 @@ class Family(NamedTuple):
     tall_only: bool = False
 
     def fit(self, X, y=None, **options):
-        if self.tall_only and len(shape := np.shape(X)) == 2 and 1 < shape[0] < shape[1]:
+        shape = (len(X), len(X.columns)) if isinstance(X, dd.DataFrame) else np.shape(X)
+        if self.tall_only and len(shape) == 2 and 1 < shape[0] < shape[1]:
             pytest.skip("It needs more rows than columns.")
         result = self.function(X, y, **self.options | options)
         return [result] if isinstance(result, shrinkage.Model) else list(result)
