@@ -5,10 +5,10 @@ import warnings
 
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks import command_line, recovery, robust_pca, sections, subsets, sweep
+from benchmarks import command_line, gpu, large_data, recovery, robust_pca, sections, subsets, sweep
 from benchmarks.problems import NAMES
 
-MODULES = (sections, subsets, robust_pca, recovery, command_line, sweep)
+MODULES = (sections, subsets, robust_pca, recovery, command_line, large_data, gpu, sweep)
 SECTIONS = {section.__name__: section for module in MODULES for section in module.SECTIONS}
 
 parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)

@@ -396,9 +396,13 @@ BAD_OPTIONS = [
 ]
 
 
+EXCLUSIVE = [("budgets", "alphas"), ("refit", "keep")]
+
+
 def test_bad_input_gets_a_clear_error(family):
     takes = inspect.signature(family.function).parameters
-    options = [(change, message) for change, message in BAD_OPTIONS if set(change) <= set(takes)]
+    takes = set(takes) - {rival for own, rival in EXCLUSIVE if own in family.options}
+    options = [(change, message) for change, message in BAD_OPTIONS if set(change) <= takes]
     for change, message in BAD_INPUTS + options:
         with pytest.raises(InputError, match=message):
             family.fit(**{"X": X5, "y": Y5} | change)

@@ -207,4 +207,4 @@ def test_bad_input_gets_one_line(sensors, monkeypatch):
     }.items():
         assert words in refusal(f"{command} --out out")
     monkeypatch.setitem(sys.modules, "av", None)
-    assert "shrinkage[video]" in refusal("bad.mp4 --out out")
+    assert "pip install av" in refusal("bad.mp4 --out out")

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 import subprocess
 import sys
 import threading
@@ -103,3 +104,15 @@ def test_the_examples_in_the_docs_run_and_their_links_resolve(page):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists()
+
+
+def test_the_reference_is_current_and_complete():
+    script = runpy.run_path(ROOT / "docs" / "write_reference.py")
+    written = script["PAGE"].read_text("utf-8")
+    assert written == script["reference"](), "Run: python -m docs.write_reference"
+    assert sorted(re.findall(r"^### (\w+)", written, re.MULTILINE)) == shrinkage.__all__
+
+
+def test_editors_see_every_lazy_name():
+    source = Path(shrinkage.__file__).read_text("utf-8")
+    assert sorted(re.findall(r"import (\w+) as \1\b", source)) == shrinkage.__all__

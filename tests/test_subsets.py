@@ -4,11 +4,13 @@ import warnings
 
 import numpy as np
 import pytest
+from numba.core import event
 from numpy.testing import assert_allclose
 from references import Selections, awkward, regression
 
 import shrinkage
 from shrinkage import ConvergenceWarning, InputError, cross_validate, l0_path, subset_path
+from shrinkage.numerics import jit
 from shrinkage.regression.subsets import exchange, priced, subtree, tree
 
 
@@ -75,6 +77,14 @@ def test_the_time_limit_is_for_the_whole_cross_validation(ticking):
     with pytest.warns(ConvergenceWarning) as caught:
         cross_validate(subset_path, *regression(0, 60, 40, noise=9), time_limit=300, n_jobs=1)
     assert len(caught) == 1 and 280 < time.monotonic() - start < 330
+
+
+def test_compiling_takes_nothing_from_a_time_limit(ticking):
+    before, start = time.monotonic(), jit.clock()
+    with event.trigger_event("numba:compiler_lock"):
+        for _ in range(100):
+            time.monotonic()
+    assert jit.clock() - start < 5 and time.monotonic() - before > 100
 
 
 def test_small_sizes_are_proved_although_large_ones_cannot_be(monkeypatch, ticking):

@@ -10,6 +10,7 @@ from shrinkage.lowrank.blocks import Blocks
 from shrinkage.lowrank.tall import Tall
 from shrinkage.numerics.arrays import Floats, column_dots, ratio
 from shrinkage.numerics.devices import namespace, to_host
+from shrinkage.numerics.lapack import inverse_triangle
 from shrinkage.numerics.rank import svd
 from shrinkage.numerics.threads import SECONDS_PER_FLOP, large_call, parallel_spans
 
@@ -114,12 +115,6 @@ def row_squares(rows: Any) -> Any:
     if isinstance(rows, np.ndarray):
         return column_dots(rows.T, rows.T)
     return namespace(rows).sum(rows * rows, axis=1)
-
-
-def inverse_triangle(upper: Floats) -> Floats:
-    from scipy.linalg.lapack import dtrtri
-
-    return np.asarray(dtrtri(upper)[0])
 
 
 def orthonormalize(columns: Tall) -> tuple[Tall, Floats]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from shrinkage.lowrank.factors import inverse_triangle, remove_span, widened
+from shrinkage.lowrank.factors import remove_span, widened
 from shrinkage.lowrank.storage import Pull, Shrunk, Storage
 from shrinkage.numerics.arrays import EPS, Floats, ratio
-from shrinkage.numerics.lapack import EIGH_FLOPS, eigenpairs
+from shrinkage.numerics.lapack import EIGH_FLOPS, eigenpairs, inverse_triangle
 from shrinkage.numerics.rank import svd
 
 _ALWAYS_WHOLE = 48  # With this few columns, a subspace saves nothing.

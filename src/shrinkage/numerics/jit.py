@@ -1,11 +1,14 @@
 """The one way that kernels are compiled: serial, without the GIL, and cached on disk."""
 
 import hashlib
+import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -32,6 +35,32 @@ def _kernel_digest() -> str:
 
 
 _DIGEST = _kernel_digest()
+
+
+class _Compiling(event.Listener):
+    """Adds up the time during which any thread compiles or loads a kernel."""
+
+    def __init__(self) -> None:
+        self._lock, self._depth, self._since, self.seconds = threading.Lock(), 0, 0.0, 0.0
+
+    def on_start(self, _: Any) -> None:
+        with self._lock:
+            self._since = self._since if self._depth else time.monotonic()
+            self._depth += 1
+
+    def on_end(self, _: Any) -> None:
+        with self._lock:
+            self.seconds += time.monotonic() - self._since if self._depth == 1 else 0.0
+            self._depth = max(self._depth - 1, 0)
+
+    def clock(self) -> float:
+        return (self._since if self._depth else time.monotonic()) - self.seconds
+
+
+_compiling = _Compiling()
+event.register("numba:compiler_lock", _compiling)
+# Seconds for time limits. It stands still while compiling, so a first call proves what others do.
+clock = _compiling.clock
 
 
 def kernel(function: _Function) -> _Function:

@@ -72,3 +72,35 @@ def is_positive_definite(symmetric: Floats) -> bool:
     """Whether the lower triangle has a Cholesky factor. Only that triangle is overwritten."""
     matrix, size = _own(symmetric), len(symmetric)
     return not _call("dpotrf", size**3 / 2, b"U", size, matrix, size)
+
+
+def cholesky(symmetric: Floats) -> Floats | None:
+    """The upper factor, or None if there is none. The matrix is overwritten."""
+    matrix, size = _own(symmetric), len(symmetric)
+    if _call("dpotrf", size**3 / 3, b"L", size, matrix, size):
+        return None
+    if size > 1:  # Clear the other triangle.
+        _routine("dlaset", 7)(
+            *map(_pointer, (b"U", size - 1, size - 1, 0.0, 0.0, matrix[1:], size))
+        )
+    return matrix
+
+
+def inverse_triangle(upper: Floats) -> Floats:
+    """Of a square upper triangle with zeros below. It is infinite if a pivot is zero."""
+    matrix, size = np.array(upper, np.float64, order="C"), len(upper)
+    if size and _call("dtrtri", size**3 / 3, b"L", b"N", size, matrix, size):
+        matrix.fill(np.inf)
+    return matrix
+
+
+def jacobi_svd(tall: Floats) -> tuple[Floats, Floats, Floats]:
+    """U, the singular values and V, accurate whatever the scales of the rows and the columns."""
+    matrix, (rows, columns) = np.array(tall, np.float64, order="F"), tall.shape
+    values, left, right = np.empty(columns), np.empty((columns, rows)), np.empty((columns, columns))
+    work = np.empty(2 * rows + 6 * columns + 2 * columns**2 + 7)
+    jobs, space = (b"F", b"U", b"V", b"N", b"N", b"N"), np.empty(rows + 3 * columns + 3, np.intc)
+    answers = values, left, rows, right, columns, work, len(work), space
+    if _call("dgejsv", 50 * matrix.size * columns, *jobs, rows, columns, matrix, rows, *answers):
+        raise np.linalg.LinAlgError("The singular values did not converge.")
+    return left.T, values * (work[0] / work[1]), right.T

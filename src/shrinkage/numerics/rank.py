@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shrinkage.numerics import lapack
 from shrinkage.numerics.arrays import Floats, ratio
 from shrinkage.numerics.threads import large_call
 
@@ -26,11 +27,8 @@ def graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     lengths = np.linalg.norm(matrix, axis=0)
     if not matrix.size or lengths.max() <= _GRADED * lengths[lengths > 0].min():
         return svd(matrix)
-    from scipy.linalg.lapack import dgejsv
-
-    # Jacobi's method with full pivoting, returning the thin factors, with no range restriction.
-    singular, right, left, scaling, _, failure = large_call(
-        lambda: dgejsv(matrix.T, joba=2, jobu=0, jobv=0, jobr=0, jobt=0, jobp=0),
-        40 * matrix.size * len(matrix),
-    )
-    return svd(matrix) if failure else (left, singular * (scaling[0] / scaling[1]), right.T)
+    try:
+        right, singular, left = lapack.jacobi_svd(matrix.T)
+    except np.linalg.LinAlgError:
+        return svd(matrix)
+    return left, singular, right.T

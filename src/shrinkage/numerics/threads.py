@@ -162,7 +162,9 @@ def parallel_map(
         cancelled.set()
     if failures:
         raise failures[0]
-    return results
+    # A helper that never started stays in the pool's queue, and must not keep large arrays alive.
+    finished, results, function = results, [], None  # type: ignore[assignment]
+    return finished
 
 
 def parallel_spans(

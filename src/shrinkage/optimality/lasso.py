@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.design import Design
+from shrinkage.numerics import lapack
 from shrinkage.numerics.arrays import EPS, Flags, Floats, Indices
 from shrinkage.numerics.jit import kernel, subroutine
 from shrinkage.numerics.rank import independent_part
@@ -215,8 +216,6 @@ def loose_columns_are_harmless(design: Design, loose: Indices) -> bool:
 
 
 def _is_well_conditioned(design: Design, columns: Indices) -> bool:
-    from scipy.linalg.lapack import dpotrf
-
     gram = design.gram().take(columns, axis=0).take(columns, axis=1)
     gram.flat[:: len(gram) + 1] *= 1 - _WELL_CONDITIONED**2
-    return not dpotrf(gram.T, lower=True, overwrite_a=True, clean=False)[1]
+    return lapack.is_positive_definite(gram)

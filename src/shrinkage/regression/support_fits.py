@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.design import Design
-from shrinkage.numerics import cholesky
+from shrinkage.numerics import cholesky, lapack
 from shrinkage.numerics.arrays import EPS, Flags, Floats, Indices, spans
 from shrinkage.numerics.jit import kernel
 from shrinkage.numerics.lanes import LANES
 from shrinkage.numerics.rank import independent_part
-from shrinkage.numerics.threads import large_call, stop_if_cancelled
+from shrinkage.numerics.threads import stop_if_cancelled
 from shrinkage.optimality import ROUNDING
 
 # A Gram matrix leaves a fit nine digits while its scaled factor is conditioned better than this.
@@ -39,7 +39,7 @@ class Triangle(NamedTuple):
 
 
 def triangle(design: Design, columns: Indices, ridge: Floats | None = None) -> Triangle:
-    from scipy.linalg.lapack import dpotrf, dtrcon
+    from scipy.linalg.lapack import dtrcon
 
     size, extra = len(columns), np.zeros(len(columns)) if ridge is None else ridge[columns]
     if design.null_loss and (size < len(design.rows) or extra.any()):
@@ -48,11 +48,9 @@ def triangle(design: Design, columns: Indices, ridge: Floats | None = None) -> T
         products[-1] = products[:, -1] = np.append(design.correlations[columns], design.null_loss)
         products.flat[: size * (size + 2) : size + 2] += extra
         units = np.sqrt(products.diagonal())
-        lower, failed = large_call(
-            lambda: dpotrf(products.T, lower=True, overwrite_a=True), size**3 / 3
-        )
-        if not failed and dtrcon(lower / units[:, None], uplo="L")[0] * _GRAM_CONDITION > 1:
-            return Triangle(lower.T, True)
+        factor = lapack.cholesky(products)
+        if factor is not None and dtrcon((factor / units).T, uplo="L")[0] * _GRAM_CONDITION > 1:
+            return Triangle(factor, True)
     upper = design.triangular(columns, design.response[:, None])
     if extra.any():
         stacked = np.vstack([upper, np.diag(np.sqrt(np.append(extra, 0)))])
@@ -95,14 +93,12 @@ def _remove_dependent(
 
 def nested_fits(design: Design, order: Indices) -> tuple[Floats, Floats]:
     """The coefficients and RSS/n on the first 0, 1, 2, ... of some independent columns."""
-    from scipy.linalg.lapack import dtrtri
-
     size, coefs = len(order), np.zeros((len(order) + 1, len(order)))
     if not size:
         return coefs, np.array([design.null_loss])
     upper = triangle(design, order).upper
     parts = np.append(upper[:, -1], 0.0)
-    inverse = large_call(lambda: dtrtri(upper[:size, :size].T, lower=True)[0], size**3 / 3)
+    inverse = lapack.inverse_triangle(upper[:size, :size]).T
     np.cumsum(inverse * parts[:size, None], axis=0, out=coefs[1:])
     return coefs, np.cumsum(np.square(parts[::-1]))[::-1][: size + 1]
 

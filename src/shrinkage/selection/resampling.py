@@ -5,7 +5,6 @@ import functools
 import inspect
 import itertools
 import math
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -24,6 +23,7 @@ from shrinkage.design import (
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices, ratio, spans
 from shrinkage.numerics.devices import beside
+from shrinkage.numerics.jit import clock
 from shrinkage.numerics.threads import parallel_map, thread_count
 from shrinkage.regression.family import FAMILIES
 from shrinkage.results import Path
@@ -106,7 +106,7 @@ class FoldFitter(ABC):
     def __init__(
         self, function: Callable[..., Path], threads: int | None, on_fold: Callable[[], None] | None
     ) -> None:
-        self._started, self._on_fold = time.monotonic(), on_fold
+        self._started, self._on_fold = clock(), on_fold
         self._function, self._family = function, FAMILIES.get(function)
         self._threads = threads or thread_count()
         self.evidence: list[Evidence] = []
@@ -138,7 +138,7 @@ class FoldFitter(ABC):
         if self._family is None:
             return self._call(design, options)
         if limit := inputs.seconds(options.get("time_limit", 0)):
-            left = limit - (time.monotonic() - self._started)
+            left = limit - (clock() - self._started)
             options = options | {"time_limit": max(share_of_time_left * left, 1e-9)}
         path = self._family.solve(design, **options)
         self.evidence.append(path.evidence)

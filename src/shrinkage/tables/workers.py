@@ -55,7 +55,7 @@ def _cluster(address: str) -> Iterator[Workers]:
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask. Install shrinkage[dask].") from None
+        raise InputError("--scheduler needs Dask. Run: pip install dask distributed") from None
     if not (isinstance(address, str) and address.strip()):  # Dask would start a cluster of its own.
         raise InputError(
             f"The scheduler must be an address such as tcp://host:8786, not {address!r}."

@@ -47,8 +47,9 @@ def solve_counting_rounds(
     q, grid, tol = inputs.number(q, "q"), inputs.penalties(alphas), inputs.tolerance(tol)
     factors = inputs.penalty_factors(penalty_factor, design.n_columns)
     max_rounds = inputs.iteration_limit(max_iter, _DEFAULT_ROUNDS)
+    seconds = inputs.seconds(time_limit)
     if q == 0:
-        return l0.solve(design, grid, 0.0, factors, time_limit, tol), 1
+        return l0.solve(design, grid, 0.0, factors, seconds, tol), 1
     if q == 1:
         path, rounds = lasso.solve_counting_rounds(
             design, alphas=grid, penalty_factor=factors, tol=tol, max_iter=max_iter

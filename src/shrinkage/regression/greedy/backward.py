@@ -7,10 +7,10 @@ raises RSS/n by bⱼ²/Hⱼⱼ, where H is the inverse Gram matrix.
 import numpy as np
 
 from shrinkage.design import Design
-from shrinkage.numerics import cholesky
+from shrinkage.numerics import cholesky, lapack
 from shrinkage.numerics.arrays import Flags, Floats, Indices, column_dots
 from shrinkage.numerics.jit import kernel, subroutine
-from shrinkage.numerics.threads import large_call, stop_if_cancelled
+from shrinkage.numerics.threads import stop_if_cancelled
 from shrinkage.optimality import ROUNDING
 from shrinkage.regression.support_fits import independent_triangle
 
@@ -20,14 +20,12 @@ _CANCELLED = 1e-5  # A diagonal entry that has fallen this far is computed afres
 
 def backward_order(design: Design, forced: Indices) -> Indices:
     """The independent columns, the last to be dropped first. Dependent ones would go at no cost."""
-    from scipy.linalg.lapack import dtrtri
-
     columns = np.concatenate([forced, np.setdiff1d(design.live, forced)])
     columns, upper = independent_triangle(design, columns)
     size = len(columns)
     if not size:
         return columns
-    inverse = large_call(lambda: dtrtri(upper[:size, :size].T, lower=True)[0], size**3 / 3)
+    inverse = lapack.inverse_triangle(upper[:size, :size]).T
     diagonal = np.tile(column_dots(inverse, inverse), (2, 1))
     order, dropped = np.arange(size + 1), np.arange(size)
     kept, length = np.arange(size) < len(forced), np.sqrt(design.null_loss)

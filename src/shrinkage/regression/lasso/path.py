@@ -60,12 +60,15 @@ def _within_budgets(
     l1_ratio: float = 1.0,
     penalty_factor: Any = None,
     positive: bool = False,
+    depth: float | None = None,
     tol: float = 1e-9,
-    **_: Any,
+    max_iter: int | None = None,
 ) -> Path:
+    """The exact path ends by itself, so `max_iter` has nothing to limit."""
     wanted = inputs.budgets(budgets, alphas)
-    if l1_ratio != 1:
-        raise InputError("A budget bounds the ℓ1 norm alone. Leave out l1_ratio, or use alphas.")
+    inputs.iteration_limit(max_iter, 1)
+    if l1_ratio != 1 or depth is not None:
+        raise InputError("A budget bounds the ℓ1 norm alone. Leave out l1_ratio and depth.")
     goal = Goal(budget=wanted.max())
     return knots.at_budgets(exact_path(design, penalty_factor, positive, goal, tol), wanted)
 

@@ -3,8 +3,7 @@
 Each round fixes the signs, solves roughly for them, and clips what crossed zero. A step that
 overshoots is halved, and damps the next, which tames singular systems.
 
-Eight penalties
-share every product with the working set, one in each column of the arrays here.
+Eight penalties share every product with the working set, one in each column of the arrays here.
 """
 
 import numpy as np

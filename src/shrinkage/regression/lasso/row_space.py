@@ -6,6 +6,7 @@ is a concave piecewise quadratic. Its Hessian is n×n, however many columns are 
 
 import numpy as np
 
+from shrinkage.numerics import lapack
 from shrinkage.numerics.arrays import Floats
 from shrinkage.numerics.threads import stop_if_cancelled
 from shrinkage.optimality.lasso import Penalty
@@ -80,8 +81,6 @@ class RowSpace:
 
     def _factor(self, columns: Floats, active: Floats, l2: float) -> Floats:
         """The Cholesky factor of I + Σ wwᵀ/ridge over the active columns."""
-        from scipy.linalg.lapack import dpotrf
-
         rows = columns.shape[1]
         if self._outer is None:
             self._outer = np.zeros((rows, rows))
@@ -94,7 +93,6 @@ class RowSpace:
             self._outer += (moved.T * (change[some] / self._working.factors[some])) @ moved
         hessian = self._outer / l2
         hessian.flat[:: rows + 1] += 1
-        factor, failed = dpotrf(hessian.T, lower=True, clean=False, overwrite_a=True)
-        if failed:
+        if (upper := lapack.cholesky(hessian)) is None:
             raise np.linalg.LinAlgError("The ridge term is lost in rounding.")
-        return factor
+        return upper.T

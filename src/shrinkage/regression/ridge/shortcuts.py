@@ -3,9 +3,10 @@
 import numpy as np
 
 from shrinkage.design import Design
+from shrinkage.numerics import lapack
 from shrinkage.numerics.arrays import Floats, column_dots
 from shrinkage.numerics.lanes import LANES
-from shrinkage.numerics.threads import SECONDS_PER_FLOP, large_call
+from shrinkage.numerics.threads import SECONDS_PER_FLOP
 from shrinkage.optimality.ridge import worst_violation
 from shrinkage.regression.ridge.direct import EXACT, Fits
 from shrinkage.regression.ridge.iterative import solve_iteratively
@@ -42,20 +43,20 @@ def solve_cheaply(design: Design, ridges: Floats) -> Fits | None:
 
 
 def _by_cholesky(design: Design, ridges: Floats) -> Fits | None:
-    from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
+    from scipy.linalg.lapack import dpocon, dpotrs
 
     live, tall = design.live, is_tall(design)
-    matrix = design.gram()[live][:, live] if tall else design.outer_gram()
+    matrix = design.gram().take(live, axis=0).take(live, axis=1) if tall else design.outer_gram()
     matrix.flat[:: len(matrix) + 1] += ridges[0]
     units = np.sqrt(matrix.diagonal())[:, None]
     matrix /= units * units.T
     length = np.abs(matrix).sum(axis=0).max()
-    factor, failed = large_call(lambda: dpotrf(matrix.T, overwrite_a=True), len(matrix) ** 3 / 3)
-    if failed or dpocon(factor, length)[0] < RESOLVED:
+    upper = lapack.cholesky(matrix)
+    if upper is None or dpocon(upper.T, length, uplo="L")[0] < RESOLVED:
         return None
 
     def solve(vector: Floats) -> Floats:
-        return dpotrs(factor, vector / units)[0] / units
+        return dpotrs(upper.T, vector / units, lower=True)[0] / units
 
     # Tall, the unknowns are the coefficients. Wide, they are a vector a with b = Zᵀa.
     imbalance = (design.correlations[live] if tall else design.response[design.rows])[:, None]

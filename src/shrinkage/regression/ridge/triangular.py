@@ -7,8 +7,8 @@ factor turns it into the identity.
 import numpy as np
 
 from shrinkage.design import Design
+from shrinkage.numerics import lapack
 from shrinkage.numerics.arrays import Floats, column_dots
-from shrinkage.numerics.threads import large_call
 from shrinkage.regression.ridge.spectrum import (
     ColumnSpectrum,
     RowSpectrum,
@@ -33,15 +33,14 @@ def full_rank_spectrum(designs: list[Design], fitted: Floats) -> Spectrum | None
 
 
 def _by_columns(designs: list[Design]) -> Spectrum | None:
-    from scipy.linalg.lapack import dpotrf
-
     design, live = designs[0], designs[0].live
-    gram, flops = design.gram().take(live, axis=0).take(live, axis=1), len(live) ** 3 / 3
-    upper, failed = large_call(lambda: dpotrf(gram.T, overwrite_a=True), flops)
-    inverse = None if failed else _inverse(design, upper)
+    upper = lapack.cholesky(design.gram().take(live, axis=0).take(live, axis=1))
+    if upper is None:
+        return None
+    inverse = _inverse(design, upper)
     if inverse is not None and _inflation(inverse, design.norms[live]) < _MOST_INFLATED:
         targets = inverse.T @ np.column_stack([each.correlations[live] for each in designs])
-    elif design.has_rows and not failed:
+    elif design.has_rows:
         triangle = design.triangular(live, np.column_stack([each.response for each in designs]))
         upper, targets = np.hsplit(triangle[: len(live)], [len(live)])
         inverse = _inverse(design, upper)
@@ -60,25 +59,22 @@ def _inflation(inverse: Floats, lengths: Floats) -> float:
 
 def _inverse(design: Design, upper: Floats) -> Floats | None:
     """None if rounding could explain the least singular value."""
-    from scipy.linalg.lapack import dtrtri
-
-    inverse, failed = large_call(lambda: dtrtri(upper), len(upper) ** 3 / 3)
-    clear = not failed and _inflation(inverse, design.rounding()[design.live]) < 1e-4
-    return inverse if clear else None
+    inverse = lapack.inverse_triangle(upper)
+    return inverse if _inflation(inverse, design.rounding()[design.live]) < 1e-4 else None
 
 
 def _by_rows(designs: list[Design], fitted: Floats) -> Spectrum | None:
-    from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
+    from scipy.linalg.lapack import dpocon, dpotrs
 
     design = designs[0]
     outer = design.outer_gram()
     if fitted.size:  # This fills the directions that are already fitted.
         outer += (fitted * outer.diagonal().mean()) @ fitted.T
     length = np.abs(outer).sum(axis=1).max()
-    lower, failed = large_call(
-        lambda: dpotrf(outer.T, lower=True, overwrite_a=True, clean=False), len(outer) ** 3 / 3
-    )
-    least = 0.0 if failed else dpocon(lower, length, uplo="L")[0]
+    if (upper := lapack.cholesky(outer)) is None:
+        return None
+    lower = upper.T
+    least = dpocon(lower, length, uplo="L")[0]
     if least < _LEAST_RCOND or least * length < 1e4 * design.rounding().max() ** 2:
         return None
 

@@ -1,6 +1,5 @@
 """`subset_path`: its options and its evidence."""
 
-import time
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from shrinkage import inputs
 from shrinkage.design import Design, make_design
 from shrinkage.numerics.arrays import Floats, spans
+from shrinkage.numerics.jit import clock
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.regression.assembly import in_column_order, make_path, unproved
 from shrinkage.regression.family import Family, path_function
@@ -46,7 +46,7 @@ def solve(
     keep: Any = None,
     tol: float = 1e-9,
 ) -> Path:
-    deadline = time.monotonic() + inputs.seconds(time_limit)
+    deadline = clock() + inputs.seconds(time_limit)
     tol, zeros = inputs.tolerance(tol), np.zeros(design.n_columns)
     forced, largest = forced_and_largest(design, keep, max_size, default_sizes(design))
     problem = Problem(design, forced, zeros, zeros)

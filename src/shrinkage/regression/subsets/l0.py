@@ -3,7 +3,6 @@
 Values here are twice the objective, so a column's price is 2αf and its ridge 2γf.
 """
 
-import time
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from shrinkage import inputs
 from shrinkage.design import Design, make_design
 from shrinkage.numerics.arrays import Floats, geometric_grid, ratio
+from shrinkage.numerics.jit import clock
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.regression.assembly import in_column_order, make_path, shrunken_df
 from shrinkage.regression.family import Family, path_function
@@ -36,7 +36,7 @@ def solve(
     time_limit: float = DEFAULT_SECONDS,
     tol: float = 1e-9,
 ) -> Path:
-    seconds, start = inputs.seconds(time_limit), time.monotonic()
+    seconds, start = inputs.seconds(time_limit), clock()
     grid = inputs.penalties(alphas)
     ridge = inputs.number(ridge, "ridge")
     tol = inputs.tolerance(tol)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shrinkage.numerics import lapack
 from shrinkage.numerics.arrays import EPS, Floats, Indices, column_dots
 from shrinkage.numerics.threads import large_call
 from shrinkage.regression.subsets.problem import Problem
@@ -41,7 +42,7 @@ class Bounds(NamedTuple):
         """1/(λ·Hⱼⱼ), for λ the top eigenvalue of H at unit diagonal."""
         diagonal = self.inverse.diagonal()
         normalised = self.inverse / np.sqrt(np.outer(diagonal, diagonal))
-        top = large_call(lambda: np.linalg.eigvalsh(normalised)[-1], 2 * len(diagonal) ** 3)
+        top = lapack.eigenpairs(normalised, vectors=False)[0][0]
         return 1 / (top * diagonal)
 
 
@@ -96,8 +97,6 @@ class Factor:
 
 
 def _bounds(vectors: Floats, noise: Floats) -> Bounds | None:
-    from scipy.linalg.lapack import dtrtri
-
     width = len(noise)
     if not 0 < width <= len(vectors) + _MOST_DEPENDENT:
         return None
@@ -108,7 +107,7 @@ def _bounds(vectors: Floats, noise: Floats) -> Bounds | None:
     if len(weak) > _MOST_DEPENDENT:
         return None
     upper[weak, weak] = noise[weak]
-    root = large_call(lambda: dtrtri(upper[:-1, :-1])[0], width**3 / 3)
+    root = lapack.inverse_triangle(upper[:-1, :-1])
     with np.errstate(over="ignore", invalid="ignore"):
         inverse, coef = np.nan_to_num(root @ root.T, nan=np.inf), root @ upper[:-1, -1]
         error = np.inf if len(weak) else 32 * EPS * width * float(inverse.trace())

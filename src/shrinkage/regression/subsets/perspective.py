@@ -12,7 +12,6 @@ solved on a working set, and one pass over X gives the terms of all other column
 import heapq
 import itertools
 import math
-import time
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from numpy.typing import NDArray
 
 from shrinkage.design.projected import FreeColumns
 from shrinkage.numerics.arrays import Flags, Floats, Indices, ratio
-from shrinkage.numerics.jit import kernel, subroutine
+from shrinkage.numerics.jit import clock, kernel, subroutine
 from shrinkage.numerics.lanes import LANES, any_positive, empty_block, load, maximum, splat, store
 from shrinkage.numerics.threads import stop_if_cancelled
 from shrinkage.optimality import ROUNDING
@@ -88,7 +87,7 @@ class Perspective:
                     for state in (IN, OUT):
                         states[lane, branches[lane]] = state
                         heapq.heappush(heap, _Node(bound, next(tickets), states[lane].copy(), coef))
-            if heap and time.monotonic() >= deadline:
+            if heap and clock() >= deadline:
                 closed = min(closed, heap[0].bound)
                 break
         return closed, None if better is None else np.union1d(better, problem.forced)

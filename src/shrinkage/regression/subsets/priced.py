@@ -1,10 +1,9 @@
 """The best subset at each of some falling prices a column, and a lower bound on its value."""
 
-import time
-
 import numpy as np
 
 from shrinkage.numerics.arrays import Flags, Floats
+from shrinkage.numerics.jit import clock
 from shrinkage.regression.subsets.candidates import RIVAL, VALUE, WIDTH
 from shrinkage.regression.subsets.exchange import Exchange
 from shrinkage.regression.subsets.perspective import Perspective
@@ -46,7 +45,7 @@ class Priced:
         problem = self._problem
         columns, by_tree = len(problem.design.live), is_searchable(problem)
         if problem.ridge.any() and columns > _ALWAYS_BY_TREE:
-            self._by_perspective(deadline - by_tree * (deadline - time.monotonic()) / 2)
+            self._by_perspective(deadline - by_tree * (deadline - clock()) / 2)
             by_tree &= bool(self._open.any())
         if by_tree:
             self._by_tree(deadline)
@@ -70,7 +69,7 @@ class Priced:
             self.lower[step] = max(self.lower[step], bound)
             if better is not None:
                 self._choose(evaluate(self._problem, better, np.ones((1, len(better)), np.bool_)))
-            if time.monotonic() >= deadline:
+            if clock() >= deadline:
                 break
 
     def _by_tree(self, deadline: float) -> None:

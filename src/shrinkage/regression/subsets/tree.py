@@ -6,12 +6,12 @@ columns that are nearly dependent, with a fresh QR factor at each node, and hand
 
 import functools
 import math
-import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from shrinkage.numerics.arrays import Flags, Floats
+from shrinkage.numerics.jit import clock
 from shrinkage.numerics.rank import independent_part
 from shrinkage.numerics.threads import stop_if_cancelled
 from shrinkage.regression.subsets.candidates import RIVAL, VALUE, WIDTH
@@ -103,7 +103,7 @@ class Tree:
         All together are much quicker than one by one, but settle none until the end. So when that
         takes long, the easy ones get a turn.
         """
-        left, start = np.ones(count, np.bool_), time.monotonic()
+        left, start = np.ones(count, np.bool_), clock()
         together = self._searches(lambda: caps(left))
         if _finish(together, start + 0.15 * (deadline - start)):
             return left
@@ -152,6 +152,6 @@ def _finish(search: Iterator[None], deadline: float) -> bool:
     """Go on with a search until it ends, and then say so, or until the clock passes `deadline`."""
     for _ in search:
         stop_if_cancelled()
-        if time.monotonic() >= deadline:
+        if clock() >= deadline:
             return False
     return True

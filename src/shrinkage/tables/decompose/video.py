@@ -34,7 +34,7 @@ def _pyav() -> Any:
     try:
         import av
     except ImportError:
-        raise InputError("Videos need PyAV. Run: pip install 'shrinkage[video]'") from None
+        raise InputError("Videos need PyAV. Run: pip install av") from None
     return av
 
 
