@@ -11,7 +11,9 @@ import numpy as np
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.devices import to_host
+from shrinkage.numerics.threads import SECONDS_PER_ENTRY, parallel_spans
 
+_LARGE = 2**19
 Names = tuple[str, ...] | None
 
 NO_WEIGHT = "Every sample weight is zero. Give at least one row a positive weight."
@@ -55,11 +57,22 @@ def real_array(values: Any, what: str) -> Floats:
     require_unmasked(values, what)
     try:
         array = np.asarray(values)
+        if array.dtype.kind in "biuf" and array.dtype != np.float64 and array.size > _LARGE:
+            return _cast_in_parallel(array)
         if array.dtype.kind in "biufO":
             return array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must hold only numbers, in rows of one length: {error}") from None
     raise InputError(f"{what} must hold real numbers, not {array.dtype}. Convert it first.")
+
+
+def _cast_in_parallel(array: Any) -> Floats:
+    """Most of a cast is the first touch of the new memory, which threads can share."""
+    out = np.empty_like(array, np.float64)
+    source, target = (array.T, out.T) if out.flags.f_contiguous else (array, out)
+    seconds = 4 * array.size * SECONDS_PER_ENTRY
+    parallel_spans(lambda span: np.copyto(target[span], source[span]), len(source), seconds)
+    return out
 
 
 def _frame(X: Any) -> Any:

@@ -99,10 +99,8 @@ class DenseDesign(Design):
         if self.weights is not None or not self._can_centre_afterwards():
             return super()._compute_gram()
         gram = gram_of_bands(self.X.__getitem__, self.n_rows, self.n_columns, copies=False)
-        gram /= self.n_rows
-        if self.setup.fit_intercept:
-            gram -= np.outer(self.center, self.center)
-        return self._with_multipliers(gram)
+        kernels.centre_and_scale(gram, self.n_rows, self.center, self.multipliers)
+        return gram
 
     def outer_gram(self) -> Floats:
         unscaled = self.weights is None and (self.multipliers == 1).all()

@@ -161,3 +161,13 @@ def gather(
                 prefetch(storage, following, inner[b])
                 entry = source[np.uintp(inner[b])]
                 target[b] = (entry - (shift + shifts[b])) * (factor * factors[b])
+
+
+@kernel
+def centre_and_scale(products: Floats, n_rows: int, center: Floats, scale: Floats) -> None:
+    """Turn XᵀX into ZᵀZ, in place."""
+    share = 1 / n_rows
+    for i in range(len(center)):
+        for j in range(len(center)):
+            centred = products[i, j] * share - center[i] * center[j]
+            products[i, j] = centred * (scale[i] * scale[j])

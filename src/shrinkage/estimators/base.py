@@ -30,7 +30,7 @@ def parameters(estimator: _Class) -> _Class:
 
 
 def _is_plain(array: Any, dimensions: int) -> bool:
-    plain = type(array) is np.ndarray and array.dtype == np.float64
+    plain = type(array) is np.ndarray and array.dtype.kind in "biuf"
     return plain and array.ndim == dimensions and array.size > 0
 
 

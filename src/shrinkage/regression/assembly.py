@@ -67,9 +67,9 @@ def _used_columns(columns: Indices, coefs: Floats) -> tuple[Indices, Floats]:
 def unproved(status: int, objective: Floats, lower_bound: float, null: float) -> Evidence:
     """The evidence of steps that claim no optimum. Their gaps are true bounds all the same."""
     gap, count = np.maximum(objective - lower_bound, 0) / (null or np.inf), len(objective)
-    return Evidence(
-        np.full(count, status, np.int8), gap, np.zeros(count), np.full(count, UNKNOWN, np.int8)
-    )
+    codes = np.empty((2, count), np.int8)
+    codes[0], codes[1] = status, UNKNOWN
+    return Evidence(codes[0], gap, np.zeros(count), codes[1])
 
 
 def sample_of(design: Design) -> Sample:

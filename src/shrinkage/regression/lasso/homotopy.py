@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkage import inputs
 from shrinkage.design import Design
-from shrinkage.numerics.arrays import Floats, column_dots, ratio
+from shrinkage.numerics.arrays import Floats, column_dots
 from shrinkage.optimality import is_proved
 from shrinkage.optimality.lasso import BLURRED, Penalty
 from shrinkage.regression.assembly import in_column_order, make_path, unproved
@@ -38,10 +38,11 @@ def exact_path(
             loss[blurred] = working.exact_loss(knots.coefs[blurred])
         evidence = unproved(GREEDY, loss, 0.0 if alphas[-1] else loss[-1], design.null_loss)
     columns, coefs = in_column_order(working.columns, knots.coefs)
+    factors = factors[columns]
     return make_path(
         design, "lasso" if drops else "least angle", alphas, columns, coefs, loss, evidence,
-        budgets=np.abs(coefs) @ factors[columns],
-        budget_weights=ratio(factors[columns], design.multipliers[columns]),
+        budgets=np.abs(coefs) @ factors,
+        budget_weights=factors / design.multipliers[columns],
     )  # fmt: skip
 
 
