@@ -14,12 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import shrinkage
 from benchmarks.matrices import decaying, default_weight, error, f1, planted
-from benchmarks.timing import timed
-
-
-def _warm(call):
-    call()
-    return timed(call)
+from benchmarks.timing import timed, warm
 
 
 def _at_its_best(call):
@@ -36,7 +31,7 @@ def _svd_seconds(P):
 
 def _race(P, options, with_peer):
     unit = _svd_seconds(P)
-    seconds, parts = _warm(lambda: shrinkage.robust_pca(P, **options))
+    seconds, parts = warm(lambda: shrinkage.robust_pca(P, **options))
     cells = [f"{seconds * 1e3:,.0f}", f"{seconds / unit:.2f}", f"{parts.certificate.gap:.0e}"]
     if not with_peer:
         return [*cells, "", ""], parts
@@ -202,7 +197,7 @@ def truncated_svd(names, seed):
     }.items():
         P = P.tocsr() if sparse.issparse(P) else P
         seconds = [
-            _warm(lambda P=P: shrinkage.low_rank(P, 10))[0],
+            warm(lambda P=P: shrinkage.low_rank(P, 10))[0],
             _at_its_best(lambda P=P: svds(P, 10)),
         ]
         full = "" if sparse.issparse(P) else f"{_svd_seconds(P) * 1e3:,.0f}"

@@ -12,7 +12,9 @@ from shrinkage.results.base import Result, Table
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Result):
-    """path: the fit on all rows.
+    """A path's errors on held-out rows.
+
+    path: the fit on all rows.
     fold_errors: mean squared test errors, of shape (folds, steps).
     fold_weights: the weight of each fold's test rows.
     """

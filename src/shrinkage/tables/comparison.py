@@ -157,7 +157,7 @@ class Scores(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Scores):
-    """fit: the recommended method on all rows, as `fit` gives it."""
+    """Each method's held-out error. `fit` is the recommended one on all rows."""
 
     n_terms: int
     fit: TableFit

@@ -124,7 +124,9 @@ def _as_dict(certificate: Certificate) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TableFit(Result):
-    """model: what `predict` and `save` use.
+    """A table's cross-validated model.
+
+    model: what `predict` and `save` use.
     cv: the whole path and its errors, with the terms' names.
     spreads: the standard deviation of each term.
     fitted, residuals: of up to 2000 training rows, for the plot.

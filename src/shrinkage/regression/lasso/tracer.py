@@ -64,10 +64,12 @@ class Tracer:
     ) -> None:
         self._design, self._goal, self._drops, self._penalty = design, goal, drops, penalty
         reach = min(design.max_rank, goal.size, goal.steps)
-        if goal[:3] != _NO_GOAL[:3]:
-            reach = min(reach, _LIKELY_REACH)
-        elif reach > MOST_ON_A_PATH:
+        may_end_early = goal[:3] != _NO_GOAL[:3]
+        if reach > MOST_ON_A_PATH and not may_end_early:
             raise _too_long()
+        # On very tall data, a working set soon costs more to copy than the Gram matrix does.
+        if may_end_early and len(design.rows) < 16 * design.n_columns:
+            reach = min(reach, _LIKELY_REACH)
         self._root, self._gradient = np.empty((0, 0)), np.empty(0)
         self._may_give_up = not careful and design.has_rows and design.n_columns <= _MOST_CAREFUL
         if careful:
