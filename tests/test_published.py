@@ -175,6 +175,14 @@ def test_the_best_two_of_prostate(read):
     assert np.mean((table.lpsa - model.predict(X))[~train] ** 2) == pytest.approx(0.492, abs=5e-4)
 
 
+def test_heuristic_subsets_of_meats_only_improve(read):
+    table = read("meats.csv")
+    X, y = table.filter(like="x_"), table.fat
+    rss = subset_path(X, y, time_limit=0).rss
+    assert (np.diff(rss) < 1e-8 * rss[0]).all()
+    assert (rss <= stepwise_path(X, y).rss * (1 + 1e-8)).all()
+
+
 def test_the_exact_path_of_meats_is_proved_to_its_end(read):
     table = read("meats.csv")
     cv = cross_validate(lars_path, table.filter(like="x_"), table.fat, standardize=True)

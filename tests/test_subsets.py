@@ -118,6 +118,15 @@ def test_no_swap_improves_the_heuristic(seed):
             assert reference.rss({*model.support, into} - {out}) >= model.rss * (1 - 1e-9)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_the_heuristic_survives_sizes_that_fit_exactly(seed):
+    X, y = regression(seed, 40, 300, noise=0.3, correlation=seed % 2)
+    path, forward = subset_path(X, y, time_limit=0), shrinkage.stepwise_path(X, y)
+    shared, slack = min(len(path), len(forward)), 1e-9 * path.rss[0]
+    assert (path.rss[:shared] <= forward.rss[:shared] + slack).all()
+    assert (np.diff(path.rss) <= slack).all()
+
+
 def test_very_many_columns_get_the_heuristic_and_a_warning():
     X, y = regression(0, 80, 20_000)
     with pytest.warns(ConvergenceWarning):

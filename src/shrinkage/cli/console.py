@@ -25,6 +25,7 @@ class Verbs(TyperGroup):
             args = ["--help"]
         options["standalone_mode"] = False
         with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("ignore", DeprecationWarning)  # Those are for programmers.
             try:
                 status = super().main(args, *more, **options)
             except typer.TyperException as error:

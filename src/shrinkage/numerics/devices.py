@@ -48,7 +48,9 @@ def to_host(array: Any) -> Any:
     if compat.is_torch_array(array):
         array = array.float() if array.is_floating_point() and array.itemsize < 4 else array
         return array.numpy(force=True)
-    return array.get() if compat.is_cupy_array(array) else np.from_dlpack(array)
+    if compat.is_cupy_array(array):
+        return array.get()
+    return np.require(np.from_dlpack(array), requirements="W")  # NumPy 2.0 makes it read-only.
 
 
 def beside(array: Any, values: Any) -> Any:

@@ -13,7 +13,7 @@ from shrinkage.regression.greedy.forward import Search, forward_order
 from shrinkage.regression.greedy.forward_kernels import BLURRED, BY_RSS, PAUSED
 from shrinkage.regression.subsets.exchange_kernels import walk
 from shrinkage.regression.subsets.problem import Problem, Subsets, evaluate
-from shrinkage.regression.support_fits import fit_supports
+from shrinkage.regression.support_fits import fit_supports, nested_fits
 from shrinkage.regression.working_set import gram_suits_shape
 
 _ALL_SIZES = 100  # With no more columns than this, the walk down starts from all of them.
@@ -49,26 +49,28 @@ class Exchange:
             top = problem.max_size
         search.run(top)
         order = search.chosen
+        loss = problem.design.null_loss - np.cumsum(np.append(0, search.gains**2))
         if search.reason == BLURRED and not problem.ridge.any():
             order = forward_order(problem.design, BY_RSS, problem.forced, top)
+            loss = nested_fits(problem.design, order)[1]
             if not working.complete:
                 working.add(order[working.outside[order]])
         top, slots = len(order), np.empty(problem.design.n_columns, np.intp)
         slots[working.columns] = np.arange(len(working))
         supports = np.zeros((top + 1, len(working)), np.bool_)
         supports[:, slots[order]] = np.tri(top + 1, top, -1, np.bool_)
-        # Only the sizes that the Gram matrix can tell apart are walked.
-        gains = np.square(search.gains) - problem.surcharges[search.chosen]
-        values = problem.design.null_loss - np.cumsum(np.append(0, gains))
+        values = loss + np.cumsum(np.append(0, problem.surcharges[order]))
 
         self._improve(supports, values, least)
         for _ in range(_MOST_ROUNDS * (not working.complete)):
-            if not self._admit_newcomers(supports[least : len(values)]):
+            if not self._admit_newcomers(supports[least:]):
                 break
             supports, before = working.widened(supports), values.copy()
             self._improve(supports, values, least)
             if (values[: largest + 1] == before[: largest + 1]).all():
                 break
+        if not problem.surcharges.any():
+            _keep_falling(supports[least:], values[least:], 1e-9 * problem.design.null_loss)
         return evaluate(problem, working.columns, supports[least : largest + 1])
 
     def _improve(self, supports: Flags, values: Floats, least: int) -> None:
@@ -111,3 +113,12 @@ class Exchange:
         best: Indices = np.unique(np.argpartition(gains, -_NEWCOMERS)[:, -_NEWCOMERS:])
         working.add(new := best[working.outside[best]])
         return bool(len(new))
+
+
+def _keep_falling(supports: Flags, values: Floats, slack: float) -> None:
+    """Where near-dependence ended a walk, a size can lag behind the last. Extend that one."""
+    for size in range(1, len(values)):
+        if values[size] > values[size - 1] + slack:
+            extra = (supports[size] & ~supports[size - 1]).argmax()
+            supports[size], values[size] = supports[size - 1], values[size - 1]
+            supports[size, extra] = True

@@ -10,8 +10,10 @@ import numpy as np
 
 from shrinkage.numerics.arrays import Flags, Floats, Indices
 from shrinkage.numerics.jit import kernel, large_subroutine, subroutine
+from shrinkage.optimality import ROUNDING
 
 _WEAK = 1e-8  # A column with less of its squared length to itself is left to the exact search.
+_DRIFT = 1e-9  # Of the empty model's value. Past it, the state is built again.
 
 
 class _Sweep(NamedTuple):
@@ -190,6 +192,28 @@ def _settle(
     return size, change
 
 
+@subroutine
+def _clear(state: _Sweep, lengths: Floats, correlations: Floats) -> None:
+    for j in range(len(lengths)):
+        state.gradient[j], state.spare[j] = correlations[j], lengths[j]
+        state.least_spare[j] = _WEAK * lengths[j] or np.inf
+
+
+@subroutine
+def _change_afresh(
+    gram: Floats, lengths: Floats, correlations: Floats, state: _Sweep, size: int
+) -> float:
+    """The most that the members' value can be above the empty model's, given their coefficients."""
+    change = terms = 0.0
+    for i in range(size):
+        j, pull = state.members[i], 0.0
+        for k in range(i):
+            pull += gram[j, state.members[k]] * state.coef[k]
+        change += state.coef[i] * (lengths[j] * state.coef[i] + 2 * (pull - correlations[j]))
+        change, terms = change + state.surcharges[j], terms + lengths[j] * state.coef[i] ** 2
+    return change + ROUNDING * terms
+
+
 @kernel
 def walk(
     gram: Floats,
@@ -215,14 +239,16 @@ def walk(
         np.empty(room, np.intp), np.empty(room), np.empty((room, room)), np.empty((room, width)),
         rows[0], rows[1], rows[2], surcharges, fixed, labels, rows[3],
     )  # fmt: skip
-    for j in range(width):
-        state.gradient[j], state.spare[j] = correlations[j], lengths[j]
-        state.least_spare[j] = _WEAK * lengths[j] or np.inf
-    size, value, improved, step = 0, null_loss, 0, 1 if last >= first else -1
+    size, value, improved, step = 0, np.inf, 0, 1 if last >= first else -1
     for goal in range(first, last + step, step):
-        tie = 1e-13 * null_loss + 1e-10 * abs(value)
         # Swaps start from the last size's best, and then from this size's if that is still better.
         for attempt in range(int(goal == first), 2):
+            if value == np.inf:
+                _clear(state, lengths, correlations)
+                start = supports[goal if attempt else goal - step]
+                size, change = _become(gram, lengths, state, 0, start)
+                value = null_loss + change
+            tie = 1e-13 * null_loss + 1e-10 * abs(value)
             if not attempt:
                 size, change = _step(gram, lengths, state, size, step > 0, tie)
             elif size != goal or value > values[goal] + tie:
@@ -230,16 +256,17 @@ def walk(
             else:
                 break
             value += change
-            if size == goal and not (settled[goal] and abs(value - values[goal]) <= tie):
-                size, change = _settle(gram, lengths, state, size, tie)
-                value += change
-        if size != goal:
-            break
-        if value < values[goal] - tie:
-            values[goal], improved = value, improved + 1
-            for j in range(width):
-                supports[goal, j] = False
-            for j in state.members[:size]:
-                supports[goal, j] = True
+            if size != goal or (settled[goal] and abs(value - values[goal]) <= tie):
+                continue
+            size, change = _settle(gram, lengths, state, size, tie)
+            # Updates drift after a nearly singular subset, so only a fresh value is believed.
+            fresh = null_loss + _change_afresh(gram, lengths, correlations, state, size)
+            if size == goal and fresh < values[goal] - tie:
+                values[goal], improved = fresh, improved + 1
+                for j in range(width):
+                    supports[goal, j] = False
+                for j in state.members[:size]:
+                    supports[goal, j] = True
+            value = fresh if abs(value + change - fresh) <= _DRIFT * null_loss else np.inf
         settled[goal] = True
     return improved
