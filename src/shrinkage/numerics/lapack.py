@@ -13,6 +13,7 @@ import numpy as np
 from shrinkage.numerics.arrays import Floats
 from shrinkage.numerics.threads import large_call
 
+_BRIEF = 100  # Up to this size, calling through ctypes would take longer than the work.
 EIGH_FLOPS = 16  # Times the size cubed, at the speed of a matrix product.
 
 
@@ -88,8 +89,14 @@ def cholesky(symmetric: Floats) -> Floats | None:
 
 def inverse_triangle(upper: Floats) -> Floats:
     """Of a square upper triangle with zeros below. It is infinite if a pivot is zero."""
+    from scipy.linalg.lapack import dtrtri
+
     matrix, size = np.array(upper, np.float64, order="C"), len(upper)
-    if size and _call("dtrtri", size**3 / 3, b"L", b"N", size, matrix, size):
+    if size > _BRIEF:
+        failed = _call("dtrtri", size**3 / 3, b"L", b"N", size, matrix, size)
+    else:
+        failed = size and dtrtri(matrix.T, lower=True, overwrite_c=True)[1]
+    if failed:
         matrix.fill(np.inf)
     return matrix
 

@@ -69,9 +69,8 @@ class Exchange:
             self._improve(supports, values, least)
             if (values[: largest + 1] == before[: largest + 1]).all():
                 break
-        if not problem.surcharges.any():
-            _keep_falling(supports[least:], values[least:], 1e-9 * problem.design.null_loss)
-        return evaluate(problem, working.columns, supports[least : largest + 1])
+        found = evaluate(problem, working.columns, supports[least : largest + 1])
+        return found if problem.surcharges.any() else _falling(problem, found)
 
     def _improve(self, supports: Flags, values: Floats, least: int) -> None:
         problem, working, top = self._problem, self.working, len(values) - 1
@@ -115,10 +114,16 @@ class Exchange:
         return bool(len(new))
 
 
-def _keep_falling(supports: Flags, values: Floats, slack: float) -> None:
+def _falling(problem: Problem, found: Subsets) -> Subsets:
     """Where near-dependence ended a walk, a size can lag behind the last. Extend that one."""
-    for size in range(1, len(values)):
-        if values[size] > values[size - 1] + slack:
-            extra = (supports[size] & ~supports[size - 1]).argmax()
-            supports[size], values[size] = supports[size - 1], values[size - 1]
-            supports[size, extra] = True
+    slack = 1e-9 * problem.design.null_loss
+    for _ in range(len(found.value)):
+        lagging = np.flatnonzero(np.diff(found.value) > slack)
+        if not len(lagging):
+            break
+        supports = found.supports.copy()
+        extra = (supports[lagging + 1] & ~supports[lagging]).argmax(axis=1)
+        supports[lagging + 1] = supports[lagging]
+        supports[lagging + 1, extra] = True
+        found = evaluate(problem, found.columns, supports)
+    return found
