@@ -161,6 +161,10 @@ class Design(ABC):
     def _gram_flops(self) -> float:
         return len(self.rows) * self.n_columns**2
 
+    def _means_are_mild(self) -> bool:
+        """Where no mean exceeds its column's spread, centring afterwards loses at most a bit."""
+        return bool((np.abs(self.center) * self.multipliers <= self.norms).all())
+
     def correlate(self, vectors: Floats) -> Floats:
         """Zᵀ·vectors"""
         count = vectors.shape[1]
@@ -274,3 +278,8 @@ class Design(ABC):
         """The user's coefficients and intercepts for rows of working coefficients."""
         coefs = coefs * self.multipliers[columns]
         return coefs, self.y_center - coefs @ self.center[columns]
+
+
+def is_run(indices: Indices) -> bool:
+    """Whether the indices are consecutive, so that a slice can stand for them."""
+    return bool(len(indices) and (np.diff(indices) == 1).all())

@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkage import inputs
 from shrinkage.design import tiles
-from shrinkage.design.base import Design, Setup
+from shrinkage.design.base import Design, Setup, is_run
 from shrinkage.design.dense import DenseDesign
 from shrinkage.numerics.arrays import Floats, Indices, spans
 from shrinkage.numerics.bands import BLOCK_ENTRIES
@@ -96,12 +96,8 @@ def in_memory(X: Any, design: Design, setup: Setup) -> Design:
 
 def _entries(X: Any, rows: Indices, columns: Indices) -> Any:
     """Indexing by a slice and a list is several times faster than by two lists."""
-    if _is_run(rows):
+    if is_run(rows):
         return X[rows[0] : rows[-1] + 1][:, columns]
-    if _is_run(columns):
+    if is_run(columns):
         return X[:, columns[0] : columns[-1] + 1][rows]
     return X[np.ix_(rows, columns)]
-
-
-def _is_run(indices: Indices) -> bool:
-    return bool(len(indices) and (np.diff(indices) == 1).all())

@@ -78,8 +78,7 @@ class DenseDesign(Design):
     # then read X in place, which saves copying it block by block.
 
     def _can_centre_afterwards(self) -> bool:
-        large = self.entries > _WORTH_NOT_COPYING
-        return large and bool((np.abs(self.center) * self.multipliers <= self.norms).all())
+        return self.entries > _WORTH_NOT_COPYING and self._means_are_mild()
 
     def correlate(self, vectors: Floats) -> Floats:
         if vectors.shape[1] < 4 * LANES or not self._can_centre_afterwards():

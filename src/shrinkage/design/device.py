@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkage.design.base import Design, Setup
+from shrinkage.design.base import Design, Setup, is_run
 from shrinkage.errors import InputError
 from shrinkage.inputs import require_finite
 from shrinkage.numerics import devices
@@ -82,7 +82,7 @@ class DeviceDesign(Design):
         """X[rows, columns]. Consecutive indices give a view, and the smaller copy comes first."""
         part, wanted = self.X, {}
         for axis, indices in enumerate((rows, columns)):
-            if len(indices) and (np.diff(indices) == 1).all():
+            if is_run(indices):
                 run = slice(int(indices[0]), int(indices[-1]) + 1)
                 part = part[_ALL, run] if axis else part[run, _ALL]
             else:
@@ -129,9 +129,7 @@ class DeviceDesign(Design):
     def correlate(self, vectors: Floats) -> Floats:
         weighted = vectors.T * self.root_shares
         sent = self._send(weighted)
-        # Where no mean exceeds its column's spread, centring afterwards loses at most a bit.
-        mild = (np.abs(self.center) * self.multipliers <= self.norms).all()
-        if mild and self.X.dtype == self._xp.float64:
+        if self._means_are_mild() and self.X.dtype == self._xp.float64:
             out = to_host(sent @ self.X) - np.outer(weighted.sum(axis=1), self.center)
         else:
             center = self._send(self.center)

@@ -62,10 +62,6 @@ class Measures:
     kkt = property(lambda self: self.table[3])
     objective = property(lambda self: self.table[4])
 
-    @property
-    def blurred(self) -> Flags:
-        return self.loss < BLURRED * self.floor**2
-
     def proved(self, tol: float) -> Flags:
         return is_proved(self.gap, self.kkt, tol)
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from shrinkage.design import Design
 from shrinkage.numerics.arrays import Flags, Floats, Indices, with_room
+from shrinkage.optimality.lasso import BLURRED
 from shrinkage.regression.twins import find_twins
 
 # A path with a step for each size holds the square of its largest, and takes the cube in time.
@@ -88,6 +89,11 @@ class WorkingSet:
         """RSS/n for rows of coefficients, from the residuals themselves."""
         used = np.flatnonzero(coefs.any(axis=0))
         return np.square(self.design.residuals(self.columns[used], coefs[:, used].T)).sum(axis=0)
+
+    def sharpen_loss(self, loss: Floats, coefs: Floats, floors: Floats) -> None:
+        """Recompute, in place, the losses that rounding in the Gram matrix has blurred."""
+        if self.design.has_rows and (blurred := loss < BLURRED * floors**2).any():
+            loss[blurred] = self.exact_loss(coefs[blurred])
 
     def widened(self, coefs: NDArray[Any]) -> NDArray[Any]:
         """Earlier coefficients, with zeros for the columns added since."""

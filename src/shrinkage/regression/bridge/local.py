@@ -14,7 +14,7 @@ from shrinkage.numerics.arrays import Floats, geometric_grid, ratio, spans
 from shrinkage.numerics.lanes import LANES
 from shrinkage.optimality import KKT_TOLERANCE
 from shrinkage.optimality.bridge import measure, thresholds
-from shrinkage.optimality.lasso import BLURRED, Penalty
+from shrinkage.optimality.lasso import Penalty
 from shrinkage.regression.assembly import unproved
 from shrinkage.regression.bridge.descent import Descent
 from shrinkage.regression.bridge.fits import BridgeFits
@@ -68,8 +68,7 @@ def local_fits(
     fits.check_all_columns(penalty.steps(places))
     coefs, exhausted = fits.coefs, fits.exhausted
     gradients, loss = working.gradients_and_loss(coefs)
-    if design.has_rows and (blurred := loss < BLURRED * measures.floor**2).any():
-        loss[blurred] = working.exact_loss(coefs[blurred])
+    working.sharpen_loss(loss, coefs, measures.floor)
     penalties, _, violation = measure(
         coefs, gradients, working.norms, grid, factors[working.columns], q, measures.floor
     )

@@ -8,7 +8,7 @@ from shrinkage import inputs
 from shrinkage.design import Design
 from shrinkage.numerics.arrays import Floats, column_dots
 from shrinkage.optimality import is_proved
-from shrinkage.optimality.lasso import BLURRED, Penalty
+from shrinkage.optimality.lasso import Penalty
 from shrinkage.regression.assembly import in_column_order, make_path, unproved
 from shrinkage.regression.lasso.active_set import Solved
 from shrinkage.regression.lasso.engine import Steps
@@ -34,8 +34,7 @@ def exact_path(
     if drops:
         loss, evidence = _certify(tracer, knots, tol)
     else:
-        if design.has_rows and (blurred := loss < BLURRED * floors**2).any():
-            loss[blurred] = working.exact_loss(knots.coefs[blurred])
+        working.sharpen_loss(loss, knots.coefs, floors)
         evidence = unproved(GREEDY, loss, 0.0 if alphas[-1] else loss[-1], design.null_loss)
     columns, coefs = in_column_order(working.columns, knots.coefs)
     factors = factors[columns]

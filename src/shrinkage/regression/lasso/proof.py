@@ -57,8 +57,7 @@ def _look_again(
         measures.table[:, step] = refined.measures.table[:, 0]
         proved[step] = refined.measures.proved(tol)[0]
 
-    if design.has_rows and (blurred := measures.blurred).any():
-        measures.loss[blurred] = working.exact_loss(coefs[blurred])
+    working.sharpen_loss(measures.loss, coefs, measures.floor)
     return working.widened(coefs), proved
 
 
