@@ -1,11 +1,11 @@
 """A differential search against optima found by brute force in exact rational arithmetic.
 
-The tests run a few seeds. For a long search: python tests/exact.py FIRST LAST
+The tests run a few seeds. For a long search: python tests/search.py exact FIRST LAST
 """
 
+import decimal
 import itertools
-import sys
-import warnings
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -47,6 +47,10 @@ def inverse(matrix):
     return rows[:, len(rows) :]
 
 
+def root(square):
+    return Fraction(math.isqrt(int(square * 4**400)), 2**400)
+
+
 class Exact:
     """RSS/n + ridge·‖b‖² + 2·l1·‖b‖₁ + 2·price·‖b‖₀, at the best intercept."""
 
@@ -64,16 +68,52 @@ class Exact:
         penalty = Fraction(l1) * np.abs(coef).sum() + Fraction(price) * np.count_nonzero(coef)
         return self.null + coef @ (self.gram @ coef - 2 * self.products) + 2 * penalty
 
+    def _faces(self, choices, size=np.inf):
+        for S, found in self.subsets:
+            for signs in itertools.product(choices, repeat=len(S)) if 0 < len(S) <= size else ():
+                yield S, found, np.array(signs, object)
+
     def least(self, l1=0.0, price=0.0, size=np.inf, positive=False):
         values = [self.null]
-        for S, found in self.subsets:
-            choices = [1] if positive or not l1 else [1, -1]
-            for signs in itertools.product(choices, repeat=len(S)) if 0 < len(S) <= size else ():
-                pulls = self.products[S] - Fraction(l1) * np.array(signs, object)
-                coef = found @ pulls
-                if not (l1 or positive) or (coef * signs >= 0).all():
-                    values.append(self.null - coef @ pulls + 2 * Fraction(price) * len(S))
+        for S, found, signs in self._faces([1] if positive or not l1 else [1, -1], size):
+            pulls = self.products[S] - Fraction(l1) * signs
+            coef = found @ pulls
+            if not (l1 or positive) or (coef * signs >= 0).all():
+                values.append(self.null - coef @ pulls + 2 * Fraction(price) * len(S))
         return min(values)
+
+    def least_norm(self, loss):
+        """The least ‖b‖₁ with RSS/n ≤ loss."""
+        norms = [0] if self.null <= loss else []
+        for S, found, signs in self._faces([1, -1]):
+            full, slope = found @ self.products[S], found @ signs
+            if (spare := loss - self.null + full @ self.products[S]) >= 0:
+                norms.append(np.abs(full - root(spare / (slope @ signs)) * slope).sum())
+        return min(norms)
+
+    def bridge_excess(self, coef, alpha, q):
+        """How far Newton's method, with 60 digits, can lower the objective from `coef`."""
+        with decimal.localcontext(prec=60):
+            rounded = np.vectorize(lambda x: decimal.Decimal(x.numerator) / x.denominator, "O")
+            gram, products, coef = map(rounded, (self.gram, self.products, exactly(coef)))
+            alpha, q = decimal.Decimal(alpha), decimal.Decimal(q)
+
+            def value(b):
+                return b @ (gram @ b - 2 * products) + 2 * alpha * (np.abs(b) ** q).sum()
+
+            start = best = value(coef)
+            for _ in range(8):
+                bends = alpha * q * (np.abs(coef) + decimal.Decimal("1e-300")) ** (q - 2)
+                found = inverse(gram + np.diag(max(q - 1, 1) * bends))
+                step = (
+                    0 * coef if found is None else found @ (products - gram @ coef - bends * coef)
+                )
+                trials = ((value(coef + step / 4**k), k) for k in range(6))
+                best, k = next((each for each in trials if each[0] < best), (best, None))
+                if k is None:
+                    break
+                coef = coef + step / 4**k
+        return Fraction(start - best)
 
 
 def fits(X, y, random):
@@ -99,24 +139,44 @@ def fits(X, y, random):
     for gamma in (0, ridge):
         model = shrinkage.l0_path(X, y, alphas=[price], ridge=gamma / 2)[0]
         yield "l0", model, gamma, {"price": price}
+    length = np.linalg.norm(shrinkage.ridge_path(X, y, alphas=[n * ridge])[0].coef)
+    model = shrinkage.ridge_path(X, y, budgets=[length])[0]
+    if model.alpha < np.inf:
+        yield "ridge budget", model, model.alpha / n, {}
 
 
-def false_claims(seed):
-    """The fits that are further above the optimum than their certificates allow."""
+def excesses(seed):
+    """Each fit's name and certificate, and how far it truly is above the optimum."""
     X, y = hard_problem(seed)
-    problems, claims = {}, []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", shrinkage.ConvergenceWarning)
-        for name, model, ridge, rest in fits(X, y, np.random.default_rng(seed)):
-            exact = problems[ridge] = problems.get(ridge) or Exact(X, y, ridge)
-            own = exact.value(model.coef, rest.get("l1", 0), rest.get("price", 0))
-            excess = float((own - exact.least(**rest)) / (exact.null or 1))
-            if not excess <= max(model.certificate.gap, 1e-9) * 1.01:
-                claims.append(f"{name}: {excess:.1e} above, but {model.certificate}")
-    return claims
+    random, problems = np.random.default_rng(seed), {0: Exact(X, y)}
+    plain = problems[0]
+    for name, model, ridge, rest in fits(X, y, random):
+        exact = problems[ridge] = problems.get(ridge) or Exact(X, y, ridge)
+        own = exact.value(model.coef, rest.get("l1", 0), rest.get("price", 0))
+        yield name, model.certificate, (own - exact.least(**rest)) / (exact.null or 1)
 
+    q = random.choice([0.3, 0.8, 1.05, 1.5, 3])
+    path = shrinkage.bridge_path(X, y, q=q, alphas=5)
+    alpha = path.alphas[0] * 10 ** -random.uniform(0, 16)
+    for model in (path[-1], shrinkage.bridge_path(X, y, q=q, alphas=[alpha])[0]):
+        excess = plain.bridge_excess(model.coef, model.alpha, q)
+        yield f"bridge at q = {q}", model.certificate, excess / (plain.null or 1)
 
-if __name__ == "__main__":
-    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
-        for claim in false_claims(seed):
-            print(seed, claim, flush=True)
+    least = plain.least()
+    for share in (0, 10 ** -random.uniform(0, 12)):
+        delta = math.sqrt(len(y) * (least + Fraction(share) * (plain.null - least)))
+        try:
+            model = shrinkage.basis_pursuit(X, y, delta=delta)
+        except shrinkage.InputError:  # Rounding put delta out of reach.
+            continue
+        # Near the least residual, the norm moves by the square root of any rounding in delta.
+        rounding = 1e-14 * np.linalg.norm(np.abs(y) + np.abs(X) @ np.abs(model.coef))
+        own, surely = plain.value(model.coef), Fraction(max(delta - rounding, 0)) ** 2 / len(y)
+        if norm := Fraction(np.abs(model.coef).sum()):
+            yield (
+                "basis pursuit",
+                model.certificate,
+                1 - plain.least_norm(max(least, surely)) / norm,
+            )
+        beyond = own - Fraction(delta) ** 2 / len(y)
+        yield "basis pursuit's residual", model.certificate, beyond / (plain.null or 1)

@@ -1,6 +1,8 @@
 """The bridge penalty w·|b|^q, for q other than 0, 1 and 2: one coordinate's optimum, and the proof.
 
 For q > 1 the residual bounds the optimum, as for the lasso: the gap is Σ [h(b) + h*(g) − b·g].
+Under a tiny penalty, h* magnifies the rounding of g. If the columns are independent, the dual point
+can then move until that column's term is zero, at a cost that the least eigenvalue bounds.
 """
 
 import math
@@ -51,10 +53,12 @@ def measure(
     factors: Floats,
     q: float,
     floors: Floats,
+    stiffness: float,
 ) -> Floats:
     """Rows with an entry a step: the penalty, the gap (for q > 1), and the worst violation.
 
     A violation is how far one coordinate would move on its own, times its column's length.
+    stiffness: a bound under the least eigenvalue of the Gram matrix of unit columns, or 0.
     """
     out = np.zeros((3, len(alphas)))
     for step in range(len(alphas)):
@@ -73,5 +77,7 @@ def measure(
                     balanced = (abs(pull) / (weight * q)) ** (1 / (q - 1))
                     conjugate = (1 - 1 / q) * abs(pull) * balanced
                     worst = max(worst, penalty + conjugate - coef * pull)
-                out[1, step] += worst
+                slope = math.copysign(weight * q * abs(coef) ** (q - 1), coef)
+                moved = (abs(gradient - slope) + noise) ** 2 / (2 * stiffness * square)
+                out[1, step] += moved if moved < worst else worst
     return out

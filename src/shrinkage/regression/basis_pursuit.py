@@ -9,7 +9,8 @@ import numpy as np
 from shrinkage import inputs
 from shrinkage.design import Design, make_design
 from shrinkage.errors import InputError
-from shrinkage.numerics.arrays import Floats, ratio
+from shrinkage.numerics.arrays import Floats, column_dots, ratio
+from shrinkage.numerics.lanes import LANES
 from shrinkage.numerics.threads import serial_blas
 from shrinkage.optimality import ROUNDING
 from shrinkage.optimality.lasso import LOOSE
@@ -44,6 +45,7 @@ def basis_pursuit(
     positive = inputs.flag(positive, "positive")
     radius = delta / math.sqrt(design.total_weight)
     path = exact_path(design, factors, positive, Goal(loss=radius**2 or -math.inf), tol)
+    path = _with_sharp_end(design, path) if delta and design.has_rows else path
     found = knots.at_rss(path, delta * delta)
 
     coef = ratio(found.values[0], design.multipliers[path.columns])
@@ -55,7 +57,7 @@ def basis_pursuit(
             f"No fit has √RSS ≤ {delta:g}. The least reachable delta is "
             f"{math.sqrt(found.rss[0]):.12g}: use that, or more."
         )
-    gap = _gap(design, path, found, coef, factors, positive)
+    gap = _gap(design, path, found, radius, factors, positive)
     evidence = Evidence(
         np.array([OPTIMAL if gap <= tol else STOPPED], np.int8),
         np.array([gap]),
@@ -66,31 +68,47 @@ def basis_pursuit(
     return dataclasses.replace(found, method="basis pursuit", evidence=evidence)[0]
 
 
+def _with_sharp_end(design: Design, path: Path) -> Path:
+    """RSS from a Gram matrix has too few digits to place δ by."""
+    coefs, rss = ratio(path.values[-LANES:], design.multipliers[path.columns]), path.rss.copy()
+    residuals = design.residuals(path.columns, coefs.T)
+    rss[-LANES:] = design.total_weight * column_dots(residuals, residuals)
+    return dataclasses.replace(path, rss=rss)
+
+
 def _uniqueness_of_the_limit(path: Path) -> Any:
     """Least squares has many solutions where the one of least norm may be alone."""
     return path.evidence.unique[-2:-1] if len(path) > 1 else np.array([UNKNOWN], np.int8)
 
 
 def _gap(
-    design: Design, path: Path, found: Path, coef: Floats, factors: Floats, positive: bool
+    design: Design, path: Path, found: Path, radius: float, factors: Floats, positive: bool
 ) -> float:
-    """A θ with |Zᵀθ| ≤ f bounds the norm of every b whose residual r′ has θᵀr′ ≤ θᵀr.
+    """A θ with |Zᵀθ| ≤ f bounds the norm of every feasible b by θᵀ·response − radius·‖θ‖.
 
-    The residual r is such a θ, once scaled. Where it vanishes or is least, every feasible b has
+    The residual is such a θ, once scaled. Where it vanishes or is least, every feasible b has
     the same fit, and the last segment's direction serves.
     """
-    norm = np.abs(coef) @ factors[path.columns]
-    if not norm:
+    columns, units = path.columns, design.multipliers[path.columns]
+    coef = ratio(found.values[0], units)
+    if not (norm := np.abs(coef) @ factors[columns]):
         return 0.0
     assert path.alphas is not None and found.alphas is not None
+    end = np.count_nonzero(path.alphas[:-1] > found.alphas[0])
+    move = ratio(path.values[end] - path.values[end - 1], units)
+    fall = path.alphas[end - 1] - path.alphas[end]
+    direction = design.times(columns, move[:, None])
+    residual = design.residuals(columns, coef[:, None])
+    noise = ROUNDING * (math.sqrt(design.null_loss) + np.abs(coef) @ design.norms[columns])
+    # What the rounding of the fit, and of the centring, is worth in the norm.
+    blur = noise * np.linalg.norm(direction) / fall
+    blur += norm * np.square(design.rounding()[columns] / design.norms[columns]).max()
     if found.alphas[0]:
-        theta = design.residuals(path.columns, coef[:, None])
-        length = math.sqrt(design.null_loss) + np.abs(coef) @ design.norms[path.columns]
+        theta, length = residual, float(np.linalg.norm(residual))
+        unspent = length * max(radius - length - noise, 0.0)
     else:
-        move = ratio(path.values[-1] - path.values[-2], design.multipliers[path.columns])
-        theta = design.times(path.columns, move[:, None])
-        length = np.abs(coef) @ design.norms[path.columns]
+        theta, unspent = direction, abs(float(np.vdot(direction, residual)))
     gradient = design.correlate(theta)[:, 0]
-    pulls = (gradient if positive else np.abs(gradient)) - ROUNDING * length * design.norms
-    bound = ratio(coef @ gradient[path.columns], ratio(pulls, factors).max())
-    return float(np.clip(1 - bound / norm, 0, 1))
+    pulls = (gradient if positive else np.abs(gradient)) - noise * design.norms
+    bound = ratio(coef @ gradient[columns] - unspent, ratio(pulls, factors).max())
+    return float(np.clip(max(1 - bound / norm, 0) + blur / norm, 0, 1))

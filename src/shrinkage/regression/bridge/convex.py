@@ -9,6 +9,7 @@ from shrinkage.design.projected import FreeColumns
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, column_dots, ratio, spans
 from shrinkage.numerics.lanes import LANES
+from shrinkage.numerics.rank import svd
 from shrinkage.optimality import ROUNDING, is_proved
 from shrinkage.optimality.bridge import measure
 from shrinkage.regression.bridge.descent import Descent
@@ -26,11 +27,12 @@ _LONGEST_JUMP, _MOST_HIDDEN = 0.2, 40  # A warm start helps only from nearby.
 def convex_fits(
     design: Design, grid: Floats | int, q: float, factors: Floats, tol: float, max_rounds: int
 ) -> BridgeFits:
-    """`grid` is a count, or falling positive penalties."""
+    """`grid` is falling positive penalties, or a count: then it ends where rounding ends proofs."""
     free = FreeColumns(design, np.flatnonzero(factors == 0))
     rest = free.projected_out_of(design if factors.all() else design.rescaled(np.sign(factors)))
     factors, live = np.where(factors > 0, factors, 1.0), rest.live
     top, bottom = _range(rest, factors, q)
+    is_default = isinstance(grid, int)
     if isinstance(grid, int):
         grid = np.exp(np.linspace(top, bottom, grid))
     if not (grid.min() > 1 / _LARGEST and grid.max() < _LARGEST):
@@ -50,21 +52,60 @@ def convex_fits(
         coefs[:, live], rounds = dual_newton(rest, alphas, q, factors[live], max_rounds)
     coefs, rounds = coefs[-len(grid) :], rounds[-len(grid) :]
 
-    loss, gap, kkt = np.empty((3, len(grid)))
-    for span in spans(len(grid), LANES):
-        residuals = rest.residuals(live, coefs[span, live].T)
-        gradients = np.ascontiguousarray(rest.correlate(residuals).T)
-        floors = ROUNDING * (math.sqrt(design.null_loss) + np.abs(coefs[span]) @ rest.norms)
-        penalty, excess, kkt[span] = measure(
-            coefs[span], gradients, rest.norms, grid[span], factors, q, floors
+    loss, gap, kkt = _measured(rest, coefs, grid, factors, q, design.null_loss, 0.0)
+    if not is_proved(gap, kkt, tol).all():
+        _keep_the_better(coefs, loss, grid, np.abs(coefs) ** q @ factors, rest.null_loss)
+        stiffness = _stiffness(rest)
+        loss, gap, kkt = _measured(rest, coefs, grid, factors, q, design.null_loss, stiffness)
+    proved = is_proved(gap, kkt, tol)
+    if is_default and proved[0] and not (proved.all() or rounds[proved.argmin()] >= max_rounds):
+        grid, coefs, rounds, loss, gap, kkt, proved = (
+            each[: proved.argmin()] for each in (grid, coefs, rounds, loss, gap, kkt, proved)
         )
-        loss[span] = column_dots(residuals, residuals)
-        gap[span] = np.minimum(2 * excess, loss[span] + 2 * penalty)  # Zero is a bound too.
-    gap, kkt = ratio(gap, design.null_loss), ratio(kkt, math.sqrt(design.null_loss))
-    status = np.where(is_proved(gap, kkt, tol), OPTIMAL, STOPPED).astype(np.int8)
+    status = np.where(proved, OPTIMAL, STOPPED).astype(np.int8)
     unique = np.full(len(grid), UNIQUE if free.are_independent else NOT_UNIQUE, np.int8)
     columns, coefs = free.restore(design, live, coefs[:, live].T)
     return BridgeFits(grid, columns, coefs.T, loss, Evidence(status, gap, kkt, unique), rounds)
+
+
+def _measured(
+    design: Design, coefs: Floats, alphas: Floats, factors: Floats, q: float, null_loss: float,
+    stiffness: float,
+) -> tuple[Floats, Floats, Floats]:  # fmt: skip
+    """RSS/n, the relative gap and the relative violation of each row of `coefs`."""
+    live, (loss, gap, kkt) = design.live, np.empty((3, len(alphas)))
+    for span in spans(len(alphas), LANES):
+        residuals = design.residuals(live, coefs[span, live].T)
+        gradients = np.ascontiguousarray(design.correlate(residuals).T)
+        floors = ROUNDING * (math.sqrt(null_loss) + np.abs(coefs[span]) @ design.norms)
+        penalty, excess, kkt[span] = measure(
+            coefs[span], gradients, design.norms, alphas[span], factors, q, floors, stiffness
+        )
+        loss[span] = column_dots(residuals, residuals)
+        gap[span] = np.minimum(2 * excess, loss[span] + 2 * penalty)  # Zero is a bound too.
+    return loss, ratio(gap, null_loss), ratio(kkt, math.sqrt(null_loss))
+
+
+def _keep_the_better(
+    coefs: Floats, loss: Floats, alphas: Floats, sizes: Floats, null_loss: float
+) -> None:
+    """Replace each step that does worse than the one before it would, at its own penalty."""
+    before, loss_before, size_before = np.zeros(coefs.shape[1]), null_loss, 0.0
+    for step, alpha in enumerate(alphas):
+        gain = loss_before - loss[step] + 2 * alpha * (size_before - sizes[step])
+        if gain > -1e-9 * null_loss:
+            before, loss_before, size_before = coefs[step], loss[step], sizes[step]
+        else:
+            coefs[step] = before
+
+
+def _stiffness(design: Design) -> float:
+    live = design.live
+    if not 0 < len(live) <= min(design.max_rank, _MOST_FACTORED):
+        return 0.0
+    lengths = design.norms[live]
+    least = svd(design.triangular(live, np.empty((design.n_rows, 0))) / lengths)[1][-1]
+    return max(float(least - np.linalg.norm(design.rounding()[live] / lengths)), 0.0) ** 2
 
 
 def _range(design: Design, factors: Floats, q: float) -> tuple[float, float]:

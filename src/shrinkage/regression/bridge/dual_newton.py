@@ -7,13 +7,20 @@ exactly ‖response − θ − Zb‖²/2, and Newton's method drives that vector
 import numpy as np
 
 from shrinkage.design import Design
-from shrinkage.numerics.arrays import Floats, Indices, column_dots, ratio, spans
+from shrinkage.numerics import lapack
+from shrinkage.numerics.arrays import EPS, Floats, Indices, column_dots, ratio, spans
+from shrinkage.numerics.bands import gram_of_bands
 from shrinkage.numerics.conjugate_gradients import conjugate_gradients
 from shrinkage.numerics.lanes import LANES
+from shrinkage.numerics.threads import SECONDS_PER_ENTRY, SECONDS_PER_FLOP
 
 _SETTLED = 1e-12  # The length of the mismatch, over that of the response.
-_FRUITLESS_ROUNDS = 4
+# How many rounds may pass without halving the mismatch. Near the end, only rounding slows it.
+_NEAR, _PATIENCE_NEAR, _PATIENCE_FAR = 1e-6, 4, 400
+_LOST = 1e-3
 _MOST_PRODUCTS = 2000
+_MOST_FACTORED = 2000
+_SECONDS_AN_ITERATION = 1e-4  # What Python adds to the two products.
 
 
 def dual_newton(
@@ -26,43 +33,84 @@ def dual_newton(
     pulls = np.abs(design.correlations[live])
     modest = (pulls / design.norms[live] ** 2 / len(live)) ** (q - 1)
     share = ratio(q * factors * modest, pulls)[pulls > 0].min(initial=1 / alphas[0])
-    theta_by_alpha = share * response
+    theta_by_alpha, newton = share * response, _Newton(design)
     for span in spans(len(alphas), LANES):
         slopes = q * np.outer(factors, alphas[span])
         # Scaling θ with α keeps the last coefficients as the start.
-        theta, found, rounds[span] = _solve(
-            design, theta_by_alpha * alphas[span], slopes, q, max_rounds
+        theta, found, rounds[span], lost = _solve(
+            newton, theta_by_alpha * alphas[span], slopes, q, max_rounds
         )
         coefs[span], theta_by_alpha = found.T, theta[:, -1:] / alphas[span][-1]
+        if lost:  # Rounding has taken over, and smaller penalties would fare worse.
+            coefs[span.stop :], rounds[span.stop :] = coefs[span.stop - 1], 1
+            break
     return coefs, rounds
 
 
+class _Newton:
+    """Solves (I + Z·diag(d)·Zᵀ)·step = mismatch by iteration, until factoring proves cheaper."""
+
+    def __init__(self, design: Design) -> None:
+        self.design, self._factors, rows = design, False, design.n_rows
+        factoring = LANES * rows**2 * (design.n_columns + rows) * SECONDS_PER_FLOP
+        factoring += 4 * LANES * design.n_columns * rows * SECONDS_PER_ENTRY
+        self._can_factor = rows <= _MOST_FACTORED and not design.has_costly_passes
+        worth = int(factoring / (2 * design.pass_seconds + _SECONDS_AN_ITERATION)) + LANES
+        self._most_products = min(worth, _MOST_PRODUCTS) if self._can_factor else _MOST_PRODUCTS
+
+    def step(self, sensitivity: Floats, mismatch: Floats, accuracy: Floats) -> Floats:
+        design, live = self.design, self.design.live
+        if not self._factors:
+            step, products = conjugate_gradients(
+                lambda v: v + design.times(live, sensitivity * design.correlate(v)[live]),
+                mismatch, np.ones((1, 1)), accuracy, self._most_products,
+            )  # fmt: skip
+            self._factors = self._can_factor and products == self._most_products
+            if not self._factors:
+                return step
+        lanes = zip(np.sqrt(sensitivity).T, mismatch.T, strict=True)
+        return np.column_stack([self._factored(*lane) for lane in lanes])
+
+    def _factored(self, scales: Floats, mismatch: Floats) -> Floats:
+        from scipy.linalg.lapack import dpotrs
+
+        if not mismatch.any():
+            return mismatch
+        design, rows, live = self.design, np.arange(self.design.n_rows), self.design.live
+        hessian = gram_of_bands(
+            lambda span: (design.block(rows, live[span]) * scales[span]).T, len(live), len(rows)
+        )
+        # Rounding must not make it indefinite.
+        hessian.flat[:: len(rows) + 1] += 1 + 4 * len(rows) * EPS * hessian.diagonal()
+        upper = lapack.cholesky(hessian)
+        return 0 * mismatch if upper is None else dpotrs(upper.T, mismatch, lower=True)[0]
+
+
 def _solve(
-    design: Design, theta: Floats, slopes: Floats, q: float, max_rounds: int
-) -> tuple[Floats, Floats, int]:
+    newton: _Newton, theta: Floats, slopes: Floats, q: float, max_rounds: int
+) -> tuple[Floats, Floats, int, bool]:
+    design = newton.design
     live, response = design.live, design.response[:, None]
 
     def coefs_at(gradients: Floats) -> Floats:
         return np.copysign((np.abs(gradients) / slopes) ** (1 / (q - 1)), gradients)
 
-    least, fruitless, rounds = np.full(theta.shape[1], np.inf), 0, 0
+    least, fruitless, rounds = np.full(theta.shape[1], np.inf), np.zeros(theta.shape[1], int), 0
     while True:
         gradients = design.correlate(theta)[live]
         coefs = coefs_at(gradients)
         mismatch = response - theta - design.times(live, coefs)
         misses = np.sqrt(column_dots(mismatch, mismatch) / design.null_loss)
         unsettled = misses > _SETTLED
-        gaining = unsettled & ((misses < least / 2) | (misses > 1e-8))
-        fruitless = 0 if gaining.any() else fruitless + 1
-        least, rounds = np.minimum(least, misses), rounds + 1
-        if not unsettled.any() or fruitless > _FRUITLESS_ROUNDS or rounds > max_rounds:
-            return theta, coefs, rounds
+        halved = misses < least / 2
+        least, fruitless = np.where(halved, misses, least), np.where(halved, 0, fruitless + 1)
+        unsettled &= fruitless <= np.where(misses > _NEAR, _PATIENCE_FAR, _PATIENCE_NEAR)
+        rounds += 1
+        if not unsettled.any() or rounds > max_rounds:
+            return theta, coefs, rounds, rounds <= max_rounds and bool(misses[-1] > _LOST)
 
         sensitivity = ratio(coefs, gradients) / (q - 1)
-        step, _ = conjugate_gradients(
-            lambda v, d=sensitivity: v + design.times(live, d * design.correlate(v)[live]),  # type: ignore[misc]
-            mismatch * unsettled, np.ones((1, 1)), np.sqrt(misses).clip(1e-4, 0.1), _MOST_PRODUCTS,
-        )  # fmt: skip
+        step = newton.step(sensitivity, mismatch * unsettled, np.sqrt(misses).clip(1e-4, 0.1))
         # Along the step the dual is concave. A reach will do if its slope there is small.
         turn, squared = design.correlate(step)[live], column_dots(step, step)
         start, reach = column_dots(mismatch, step), np.ones(len(misses))
@@ -71,7 +119,7 @@ def _solve(
             with np.errstate(over="ignore", invalid="ignore"):
                 moved = column_dots(turn, coefs_at(gradients + reach * turn) - coefs)
             slope = start - reach * squared - moved
-            wrong = ~(np.abs(slope) <= start / 4) & (misses > 1e-7)
+            wrong = ~(np.abs(slope) <= start / 4) & unsettled & (misses > 1e-7)
             if not wrong.any():
                 break
             low = np.where(wrong & (slope > 0), reach, low)

@@ -70,7 +70,7 @@ def local_fits(
     gradients, loss = working.gradients_and_loss(coefs)
     working.sharpen_loss(loss, coefs, measures.floor)
     penalties, _, violation = measure(
-        coefs, gradients, working.norms, grid, factors[working.columns], q, measures.floor
+        coefs, gradients, working.norms, grid, factors[working.columns], q, measures.floor, 0.0
     )
     evidence = unproved(LOCAL, loss + 2 * penalties, 0.0, design.null_loss)
     evidence.kkt[:] = ratio(violation, np.sqrt(design.null_loss))

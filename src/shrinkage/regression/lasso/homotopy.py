@@ -35,7 +35,9 @@ def exact_path(
         loss, evidence = _certify(tracer, knots, tol)
     else:
         working.sharpen_loss(loss, knots.coefs, floors)
-        evidence = unproved(GREEDY, loss, 0.0 if alphas[-1] else loss[-1], design.null_loss)
+        least = 0.0 if alphas[-1] or tracer.is_lost else loss[-1]
+        evidence = unproved(GREEDY, loss, least, design.null_loss)
+        evidence.status[-1] = STOPPED if tracer.is_lost else GREEDY
     columns, coefs = in_column_order(working.columns, knots.coefs)
     factors = factors[columns]
     return make_path(

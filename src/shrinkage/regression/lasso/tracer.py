@@ -18,8 +18,9 @@ from shrinkage.numerics.threads import stop_if_cancelled
 from shrinkage.optimality.lasso import LOOSE, Measures, Penalty
 from shrinkage.regression.lasso.active_set import Solved
 from shrinkage.regression.lasso.engine import lasso_engine
-from shrinkage.regression.lasso.homotopy_kernels import ALPHA, LOSS, follow
+from shrinkage.regression.lasso.homotopy_kernels import ALPHA, FLOOR, LOSS, follow
 from shrinkage.regression.lasso.penalties import entry_thresholds
+from shrinkage.regression.lasso.watchdog import Watchdog
 from shrinkage.regression.working_set import MOST_ON_A_PATH
 from shrinkage.results.certificate import NOT_UNIQUE, UNIQUE, UNKNOWN
 
@@ -80,6 +81,7 @@ class Tracer:
         )
         self.working = self._engine.working
         self._upper, self._order, self._size = np.empty((0, 0)), np.empty(0, np.intp), 0
+        self.is_lost = False  # Whether rounding ended the path, which then stands still to α = 0.
         self._screened: list[Floats] = []  # The measures of the knots, while columns are outside.
 
     def penalty(self, knots: Knots) -> Penalty:
@@ -92,6 +94,7 @@ class Tracer:
         found, finished = [(working.columns, last)], self._first_past_goal(last, 0) == 0
         if not working.complete:
             self._screen(last, last)
+        watchdog = Watchdog(working)
         while not finished:
             stop_if_cancelled()
             columns, (knots, blunt) = working.columns, self._next_knots(last, count)
@@ -102,13 +105,21 @@ class Tracer:
             if blunt and self._may_give_up and good == len(knots.unique):
                 return None
             good, finished = min(good, end + 1), end < good
+            if good and not self._may_give_up and (blunt or len(self._root)):
+                some = knots.only(slice(good))
+                sound = watchdog.sound_knots(some.coefs, some.signs, some.figures[:, FLOOR])
+                good, self.is_lost = sound, sound < good
+                finished |= self.is_lost
             if good:
                 found.append((columns, knots.only(slice(good))))
                 last, count = knots.only(slice(good - 1, good)), count + good
-            if not working.complete and len(working) > 2 * self._size + 3 * _SPARE_COLUMNS:
+            # Without a new knot, the columns that were cut would only come back.
+            if good and not working.complete and len(working) > 2 * self._size + 3 * _SPARE_COLUMNS:
                 last = self._cut_back(last)
+        if self.is_lost:
+            found.append((working.columns, self._standstill(last, count)))
         knots = self._assemble(found)
-        if not knots.figures[-1, ALPHA]:
+        if not (knots.figures[-1, ALPHA] or self.is_lost):
             knots.unique[-1] = self._uniqueness_at_zero(knots.unique[-1])
         return knots
 
@@ -158,6 +169,17 @@ class Tracer:
             self._upper, self._order, self._size, *knots,
         )  # fmt: skip
         return knots.only(slice(found)), blunt
+
+    def _standstill(self, last: Knots, count: int) -> Knots:
+        """The last sound knot again, at α = 0."""
+        coefs, signs = self.working.widened(last.coefs), self.working.widened(last.signs)
+        figures = last.figures * (np.arange(3) != ALPHA)
+        end = Knots(figures, coefs, signs, np.array([UNKNOWN], np.int8))
+        if not self.working.complete:
+            unscreened = self._measure(end, signs)
+            unscreened.gap[:] = np.inf
+            self._screened = [np.hstack(self._screened)[:, : count + 1], unscreened.table]
+        return end
 
     def _measure(self, knots: Knots, signs_before: NDArray[np.int8]) -> Measures:
         """The columns of both neighbouring segments are held to their thresholds."""

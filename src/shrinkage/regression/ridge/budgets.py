@@ -21,15 +21,12 @@ def within_budgets(design: Design, budgets: Floats, **options: Any) -> Path:
     options["only_fits"] = False
     problem = RidgeProblem([design], 2, **options)
     endless = _BEYOND_ALL * problem.alphas[0]
-    if problem.spectrum is None:
-        alphas = np.full(len(budgets), np.sqrt(problem.alphas.prod()))
-    else:
-        alphas = design.total_weight * _from_spectrum(problem.spectrum, budgets)
-    alphas[budgets == 0] = endless
+    alphas = _first_guess(problem, design, budgets, endless)
     if problem.spectrum is not None and not problem.spectrum.resolves(
         alphas.min() / design.total_weight
     ):
         problem = RidgeProblem([design], alphas, **options)
+        alphas = _first_guess(problem, design, budgets, endless)
 
     earlier, harmless = None, 1e-3 * problem.tol * design.null_loss * design.total_weight
     for _ in range(60):
@@ -62,6 +59,13 @@ def within_budgets(design: Design, budgets: Floats, **options: Any) -> Path:
         path, alphas=np.where(budgets > 0, path.alphas, np.inf), budgets=budgets,
         values=np.where(shut, 0.0, path.values), evidence=evidence,
     )  # fmt: skip
+
+
+def _first_guess(problem: RidgeProblem, design: Design, budgets: Floats, endless: float) -> Floats:
+    if problem.spectrum is None:
+        return np.where(budgets > 0, np.sqrt(problem.alphas.prod()), endless)
+    found = design.total_weight * _from_spectrum(problem.spectrum, budgets)
+    return np.where(budgets > 0, found, endless)
 
 
 def _from_spectrum(spectrum: Spectrum, budgets: Floats) -> Floats:

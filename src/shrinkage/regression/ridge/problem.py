@@ -24,6 +24,7 @@ from shrinkage.results.certificate import NOT_UNIQUE, OPTIMAL, STOPPED, UNIQUE, 
 MOST_FACTORED = 5000
 # A default grid starts and ends this factor beyond the spectrum, where fits stop changing.
 _BEYOND = 1e3
+_PROVED_WITH_ROOM = 1e-14
 _DEFAULT_ITERATIONS = 20_000
 
 
@@ -98,7 +99,16 @@ class RidgeProblem:
             high, low = values.max() * _BEYOND, values.min() / _BEYOND
             if not spectrum.resolves(low):
                 low = RESOLVED * spectrum.top
+            elif not spectrum.from_gram:
+                low = self._least_provable(spectrum, high, low)
         return design.total_weight * geometric_grid(high, low, count)
+
+    def _least_provable(self, spectrum: Spectrum, high: float, low: float) -> float:
+        """Directions that barely stand out from rounding cannot be fitted to the tolerance."""
+        design, trials = self._working[0], geometric_grid(high, low, 32)
+        excess = solve_directly(spectrum, design, 0, trials).excess
+        sound = np.logical_and.accumulate(excess <= _PROVED_WITH_ROOM * design.null_loss)
+        return float(trials[max(sound.sum() - 1, 1)])
 
     @property
     def rank(self) -> int | None:

@@ -18,6 +18,8 @@ from shrinkage.numerics.threads import large_call
 # A Gram matrix resolves eigenvalues above this share of the largest to eight digits.
 RESOLVED = 1e-8
 _NOISE = 64 * EPS
+_SQUARABLE = 1e-6
+_ALWAYS_COPIED = 2**22
 
 
 class Spectrum(ABC):
@@ -201,13 +203,12 @@ def _wide_qr_spectrum(
     parts, noises, inverses = [], [], []
     for group in groups:
         columns = live[group]
-        if len(columns) <= 2 * len(design.rows):
-            part, noise, inverse = design.block(design.rows, columns), rounding[columns], None
-        else:
-            level = rounding[columns].max(keepdims=True)
-            left, singular, _ = independent_part(design.outer_triangular(columns).T, level)
-            singular = singular * level
-            part, noise, inverse = left * singular, level.repeat(len(singular)), left / singular
+        rotated = _rotated(design, columns, rounding) if len(columns) > 2 * len(fitted) else None
+        part, noise, inverse = rotated or (
+            design.block(design.rows, columns),
+            rounding[columns],
+            None,
+        )
         parts.append(part)
         noises.append(noise)
         inverses.append(inverse)
@@ -227,6 +228,23 @@ def _wide_qr_spectrum(
         return coefs
 
     return RowSpectrum(design, singular**2, responses, left @ turn, lift)
+
+
+def _rotated(
+    design: Design, columns: Indices, rounding: Floats
+) -> tuple[Floats, Floats, Floats] | None:
+    """At most n columns that stand for these, their rounding, and the way back through Zᵀ.
+
+    That way squares the condition number. So it is None, if a copy of the columns can serve.
+    """
+    level = rounding[columns].max(keepdims=True)
+    left, singular, _ = independent_part(design.outer_triangular(columns).T, level)
+    in_memory = design.entries * (not design.has_costly_passes)
+    fits = len(columns) * len(left) <= max(_ALWAYS_COPIED, in_memory)
+    if fits and singular.min(initial=np.inf) < _SQUARABLE * singular.max(initial=0):
+        return None
+    singular = singular * level
+    return left * singular, level.repeat(len(singular)), left / singular
 
 
 def _responses(designs: list[Design]) -> Floats:
