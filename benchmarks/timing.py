@@ -5,6 +5,7 @@ import time
 
 SECONDS_TO_REPEAT = 1.5
 SECONDS_TO_RUN_ONCE = 3.0
+_LONGER_THAN_COMPILING = 20.0
 
 
 def timed(call):
@@ -34,10 +35,10 @@ def milliseconds(seconds):
 def quickly(call):
     """The least seconds of a few warm calls, for sweeps of very many cases."""
     times = []
-    while len(times) < 2 or (sum(times) < 0.15 and len(times) < 30):
+    while len(times) < 2 or (sum(times[1:]) < 0.15 and len(times) < 30):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-        if times[-1] > SECONDS_TO_RUN_ONCE:
+        if times[-1] > _LONGER_THAN_COMPILING:
             break
     return min(times)

@@ -194,6 +194,15 @@ def test_every_kind_of_input_gives_the_same_answer(family, data, kind, options, 
     assert_allclose(models[-1].predict(given), models[-1].intercept + X @ models[-1].coef)
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_float32_read_in_place_gives_the_answer_of_its_cast(family, data, order, monkeypatch):
+    monkeypatch.setattr(shrinkage.inputs, "_MANY_SINGLES", 0)
+    X, y = np.array(data[0] + 100, np.float32, order=order), data[1]
+    models, cast = family.fit(X, y), X.astype(float)
+    assert_same(models, family.fit(cast, y))
+    assert_allclose(models[-1].predict(X), models[-1].predict(cast), atol=1e-10)
+
+
 def test_untidy_sparse_input_is_not_tidied_in_place(family):
     X, y = regression(0, 20, 4)
     given = unsorted_with_duplicates(X, None)

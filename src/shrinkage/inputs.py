@@ -18,6 +18,7 @@ Names = tuple[str, ...] | None
 
 NO_WEIGHT = "Every sample weight is zero. Give at least one row a positive weight."
 _MANY_BYTES = 2**26
+_MANY_SINGLES = 2**17  # Below this, a cast is not worth the compiling of more kernels.
 
 
 def is_sparse(X: Any) -> bool:
@@ -31,11 +32,13 @@ def is_dask(X: Any) -> bool:
 
 
 def stays_compact(X: Any) -> bool:
-    """Whether X is an array that a float64 copy would bring off the disk, or make far larger."""
+    """Whether X is an array that a float64 copy would bring off the disk, or be slow to make."""
     if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
         return False
     if isinstance(X, np.memmap):
         return X.dtype != np.float64 or not X.flags.forc
+    if X.dtype == np.float32:
+        return X.size >= _MANY_SINGLES
     return X.itemsize == 1 and X.size >= _MANY_BYTES
 
 
@@ -88,6 +91,17 @@ def _frame(X: Any) -> Any:
     return frame if isinstance(frame, narwhals.DataFrame) else None
 
 
+def plain_values(X: Any) -> Any:
+    """The array of a pandas frame of NumPy's numbers, or else None. It skips slow checks."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or type(X) is not pandas.DataFrame or not X.columns.is_unique:
+        return None
+    dtypes = set(X.dtypes.to_numpy())
+    if not (dtypes and all(isinstance(each, np.dtype) and each.kind in "biuf" for each in dtypes)):
+        return None
+    return X.to_numpy(np.float64 if len(dtypes) > 1 else None)
+
+
 def _frame_values(frame: Any) -> Floats:
     import narwhals
 
@@ -126,6 +140,10 @@ def matrix(X: Any, wanted: Names = None, compact: bool = False) -> tuple[Any, Na
     names = None
     if is_dask(X):
         raise InputError("This call needs X in memory, and it is in Dask. Pass X.compute().")
+    if (values := plain_values(X)) is not None:
+        labels = tuple(map(str, X.columns.tolist()))
+        if wanted in (None, labels):
+            return matrix(values, compact=compact or stays_compact(values))[0], labels
     if (frame := _frame(X)) is not None:
         if wanted is not None:
             frame = frame[:, named_columns(frame.columns, wanted)]

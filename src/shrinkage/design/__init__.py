@@ -80,7 +80,7 @@ def _is_large_map(X: Any) -> bool:
 
 def _kind_for(X: Any) -> Any:
     if isinstance(X, np.ndarray):
-        if X.dtype == np.float64 and not isinstance(X, np.memmap):
+        if X.dtype in (np.float64, np.float32) and not isinstance(X, np.memmap):
             return DenseDesign
         return WideDesign if len(X) < X.shape[1] else CompactDesign
     if inputs.is_dask(X):

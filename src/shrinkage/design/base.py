@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -196,6 +196,11 @@ class Design(ABC):
 
     def residuals(self, columns: Indices, coefs: Floats) -> Floats:
         return self.response[:, None] - self.times(columns, coefs)
+
+    def gram_operator(self, lanes: int) -> Callable[[Floats], Floats]:
+        """For many products of ZᵀZ with that many vectors, on the live columns."""
+        live = self.live
+        return lambda vectors: self.correlate(self.times(live, vectors))[live]
 
     def row_copies(self, rows: Indices) -> Iterator[tuple[Indices, Any]]:
         """X[rows] in pieces of bounded size, each with its rows."""

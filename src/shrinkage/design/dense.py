@@ -1,4 +1,4 @@
-"""A dense X in either order, read in place."""
+"""A dense X of float64 or float32 in either order, read in place."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from shrinkage.design.precomputed import Moments
 
 _WORTH_NOT_COPYING = 2**14
+_TILE_HEIGHT = 512
 
 
 class DenseDesign(Design):
@@ -78,11 +79,14 @@ class DenseDesign(Design):
     # then read X in place, which saves copying it block by block.
 
     def _can_centre_afterwards(self) -> bool:
-        return self.entries > _WORTH_NOT_COPYING and self._means_are_mild()
+        in_place = self.entries > _WORTH_NOT_COPYING and self.X.dtype == np.float64
+        return in_place and self._means_are_mild()
 
     def correlate(self, vectors: Floats) -> Floats:
-        if vectors.shape[1] < 4 * LANES or not self._can_centre_afterwards():
+        if vectors.shape[1] < 4 * LANES:
             return super().correlate(vectors)
+        if not self._can_centre_afterwards():
+            return self._correlate_by_tiles(vectors)
         weighted, out = vectors.T * self.root_shares, np.empty((vectors.shape[1], self.n_columns))
         parallel_spans(
             lambda span: np.matmul(weighted, self.X[:, span], out=out[:, span]),
@@ -93,6 +97,19 @@ class DenseDesign(Design):
             out -= np.outer(weighted.sum(axis=1), self.center)
         out *= self.multipliers
         return out.T
+
+    def _correlate_by_tiles(self, vectors: Floats) -> Floats:
+        rows, columns = np.arange(self.n_rows), self.columns
+        out, bands = np.zeros((self.n_columns, vectors.shape[1])), spans(len(rows), _TILE_HEIGHT)
+
+        def fill(share: slice) -> None:
+            for strip in spans(share.stop - share.start, BLOCK_ENTRIES // 4 // bands[0].stop):
+                for band in bands:
+                    tile = self.block(rows[band], columns[share][strip])
+                    out[share][strip] += tile.T @ vectors[band]
+
+        parallel_spans(fill, self.n_columns, self.pass_seconds * vectors.shape[1] / LANES)
+        return out
 
     def _compute_gram(self) -> Floats:
         if self.weights is not None or not self._can_centre_afterwards():
@@ -112,15 +129,29 @@ class DenseDesign(Design):
         outer /= self.n_rows
         return outer
 
+    def _centred_times(self, center: Floats, coef: Floats) -> Floats:
+        out = np.empty(self.n_rows)
+        parallel_spans(
+            lambda span: kernels.times_vector(
+                self._storage, self._by_columns, span.start, center, coef, out[span]
+            ),
+            self.n_rows,
+            self.pass_seconds * (np.count_nonzero(coef) / len(coef) if self._by_columns else 1),
+        )
+        return out
+
+    def mean_residual(self, coef: Floats) -> float:
+        return float(self.shares @ (self.y - self._centred_times(0 * coef, coef.copy())))
+
     def times(self, columns: Indices, coefs: Floats, rows: Indices | None = None) -> Floats:
-        if (
-            rows is not None
-            or 2 * len(columns) < self.n_columns
-            or not self._can_centre_afterwards()
-        ):
+        alone = coefs.shape[1] == 1
+        many = (16 if alone else 2) * len(columns) >= self.n_columns
+        if rows is not None or not (many and (alone or self._can_centre_afterwards())):
             return super().times(columns, coefs, rows)
         scaled = np.zeros((self.n_columns, coefs.shape[1]))
         scaled[columns] = coefs * self.multipliers[columns, None]
+        if alone:
+            return (self._centred_times(self.center, scaled[:, 0]) * self.root_shares)[:, None]
         out = np.empty((self.n_rows, coefs.shape[1]))
         seconds = self.pass_seconds * (1 + coefs.shape[1] // LANES)
         parallel_spans(

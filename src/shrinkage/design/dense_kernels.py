@@ -1,4 +1,7 @@
-"""Passes over a dense X, stored by columns or by rows. They centre before they multiply."""
+"""Passes over a dense X, stored by columns or by rows. They centre before they multiply.
+
+X is float64 or float32. All arithmetic is in float64.
+"""
 
 import numpy as np
 from numba import carray
@@ -26,7 +29,7 @@ def sums_by_columns(
     """out[:, j] = the origin X[pivot, j], then Σ share·(d, d², d·y) for d = X[:, j] − origin."""
     for j in range(start, stop):
         column = columns[j]
-        origin = column[pivot]
+        origin = np.float64(column[pivot])
         first = second = mixed = 0.0
         for i in range(len(column)):
             deviation = column[i] - origin
@@ -43,9 +46,9 @@ def sums_by_rows(
 ) -> None:
     """As `sums_by_columns`."""
     width, last = stop - start, len(rows) - 1
-    origin = rows[pivot, start:stop]
+    origin = np.empty(width)
     for j in range(width):
-        out[0, start + j] = origin[j]
+        out[0, start + j] = origin[j] = rows[pivot, start + j]
     first, second, mixed = np.zeros(width), np.zeros(width), np.zeros(width)
     for top in range(0, len(rows), 256):  # Summing in runs keeps rounding from building up.
         for a in range(top, min(top + 256, len(rows)), 4):  # Four rows share a pass over the sums.
@@ -126,6 +129,26 @@ def correlate_by_rows(
                 store(out, column, total)
         for j in range(left, right):
             store(out, j, load(out, j) * splat(scale[j]))
+
+
+@kernel
+def times_vector(
+    storage: Floats, by_columns: bool, start: int, center: Floats, coef: Floats, out: Floats
+) -> None:
+    """out = (X[start : start + len(out)] − center)·coef"""
+    if not by_columns:
+        for i in range(len(out)):
+            row, total = storage[start + i], 0.0
+            for j in range(len(coef)):
+                total += (row[j] - center[j]) * coef[j]
+            out[i] = total
+        return
+    for i in range(len(out)):
+        out[i] = 0.0
+    for j in range(len(coef)):
+        column, origin, factor = storage[j, start:], center[j], coef[j]
+        for i in range(len(out) if factor else 0):
+            out[i] += (column[i] - origin) * factor
 
 
 @kernel

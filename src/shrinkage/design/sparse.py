@@ -121,6 +121,23 @@ class SparseDesign(Design):
             total += other
         return total[:, :count] if rows is None else total[rows, :count]
 
+    def gram_operator(self, lanes: int) -> Callable[[Floats], Floats]:
+        """Each line of the storage costs a mispredicted branch, so a wide X is read by rows."""
+        if lanes > 1:
+            return super().gram_operator(lanes)
+        live = self.live
+        scaled = self._shifted[:, live]
+        scaled.data *= np.repeat(self.multipliers[live], np.diff(scaled.indptr))
+        scaled = scaled.tocsr() if len(live) > self.n_rows else scaled
+        center, across = (self._center * self.multipliers)[live], scaled.T
+
+        def multiply(vectors: Floats) -> Floats:
+            stop_if_cancelled()
+            fit = (scaled @ vectors[:, 0] - center @ vectors[:, 0]) * self.shares
+            return np.asarray(across @ fit - fit.sum() * center)[:, None]
+
+        return multiply
+
     def _gram_block(self, left: Indices, right: Indices) -> Floats:
         """Z[:, left]ᵀZ[:, right]. It is quickest with few columns on the right."""
         by_rows = kernels.transpose(self._csc, right, self.shares)

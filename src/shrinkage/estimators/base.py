@@ -29,9 +29,12 @@ def parameters(estimator: _Class) -> _Class:
     return cast(_Class, dataclass(eq=False, repr=False)(estimator))
 
 
-def _is_plain(array: Any, dimensions: int) -> bool:
+def _plain(given: Any, *dimensions: int) -> Any:
+    """An array of numbers, or that inside a pandas frame or series. Otherwise None."""
+    array = given.to_numpy() if type(given).__name__ == "Series" else inputs.plain_values(given)
+    array = given if array is None else array
     plain = type(array) is np.ndarray and array.dtype.kind in "biuf"
-    return plain and array.ndim == dimensions and array.size > 0
+    return array if plain and array.ndim in dimensions and array.size else None
 
 
 class LinearEstimator(RegressorMixin, BaseEstimator):
@@ -66,12 +69,11 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
         inputs.require_unmasked(X, "X")
         inputs.require_unmasked(y, "y")
         # scikit-learn's conversion outlasts a small fit, so input that needs none skips it.
-        if (
-            _is_plain(X, 2)
-            and (_is_plain(y, 1) or (self.multi_output and _is_plain(y, 2)))
-            and not hasattr(self, "feature_names_in_")
-        ):
-            self.n_features_in_ = X.shape[1]
+        values, targets = _plain(X, 2), _plain(y, 1, 1 + self.multi_output)
+        if values is not None and targets is not None:
+            if values is not X or hasattr(self, "feature_names_in_"):
+                validate_data(self, X, skip_check_array=True)
+            X, y, self.n_features_in_ = values, targets, values.shape[1]
         else:  # The design's own first pass finds NaN and infinity.
             stays = isinstance(X, np.memmap) or inputs.stays_compact(X)
             converted, y = validate_data(
@@ -104,11 +106,15 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
-        if inputs.is_dask(X) or inputs.stays_compact(X):
-            names = tuple(getattr(self, "feature_names_in_", ())) or None
-            used = np.flatnonzero(np.atleast_2d(self.coef_).any(axis=0))
-            fitted = linear_combination(X, names, self.n_features_in_, used, self.coef_.T[used])
-            return fitted + self.intercept_
-        inputs.require_unmasked(X, "X")
-        X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
-        return X @ self.coef_.T + self.intercept_
+        names = tuple(getattr(self, "feature_names_in_", ())) or None
+        if (values := _plain(X, 2)) is not None:
+            if values is not X or names or X.shape[1] != self.n_features_in_:
+                validate_data(self, X, reset=False, skip_check_array=True)
+            X = values
+        elif not (inputs.is_dask(X) or inputs.stays_compact(X)):
+            inputs.require_unmasked(X, "X")
+            X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
+            return X @ self.coef_.T + self.intercept_
+        used = np.flatnonzero(np.atleast_2d(self.coef_).any(axis=0))
+        fitted = linear_combination(X, names, self.n_features_in_, used, self.coef_.T[used])
+        return fitted + self.intercept_

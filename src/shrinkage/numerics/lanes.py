@@ -99,7 +99,8 @@ def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
         builder.call(hint, [pointer, _INDEX(0), _INDEX(3), _INDEX(1)])
         return context.get_dummy_value()
 
-    return (types.void(matrix, types.intp, types.intp), generate) if _is_block(matrix) else None
+    is_matrix = matrix.ndim == 2 and matrix.layout == "C"
+    return (types.void(matrix, types.intp, types.intp), generate) if is_matrix else None
 
 
 @intrinsic

@@ -23,16 +23,20 @@ def linear_combination(
         return _on_device(devices.detached(X), n_columns, columns, coefs)
     X, names = inputs.matrix(X, names, compact=inputs.stays_compact(X))
     _require_width(X.shape[1], n_columns)
-    if X.dtype.kind == "f":
-        with np.errstate(invalid="ignore", over="ignore"):
-            if not np.isfinite(X.sum(dtype=np.float64)):
+    if inputs.is_sparse(X):
+        inputs.require_finite(X, "X", names)
+    elif X.dtype.kind == "f":
+        with np.errstate(invalid="ignore", over="ignore"):  # BLAS is the quickest way to sum.
+            if not np.isfinite((X @ np.ones(n_columns, X.dtype)).sum()):
                 inputs.require_finite(X, "X", names)
     if X.dtype != np.float64:
         out = np.empty((len(X), *coefs.shape[1:]))
-        for band in spans(len(X), max(1, BLOCK_ENTRIES // max(len(columns), 1))):
-            out[band] = X[band][:, columns].astype(np.float64) @ coefs
+        for band in spans(len(X), max(1, BLOCK_ENTRIES // 8 // max(len(columns), 1))):
+            part = X[band] if len(columns) == n_columns else X[band][:, columns]
+            out[band] = part.astype(np.float64) @ coefs
         return out
-    if 4 * len(columns) < n_columns:
+    by_rows = not inputs.is_sparse(X) and X.flags.c_contiguous
+    if (32 if by_rows else 4) * len(columns) < n_columns:
         return np.asarray(X[:, columns] @ coefs)
     spread = np.zeros((n_columns, *coefs.shape[1:]))
     spread[columns] = coefs

@@ -23,6 +23,7 @@ _PYTHON_SECONDS_A_BATCH = 1e-4
 _SECONDS_A_GRAM_ENTRY = 2e-9  # What solving on all columns adds for each batch.
 _LEAST_ADDED = 48
 _MANY_ACTIVE = 1000
+_MANY_ENTRIES = 2**24
 # The gradient predicts entries only so far ahead: a batch ends before l1 falls to this share.
 _HORIZON = 0.3
 _FACTORED_WHOLE = 600  # Up to this many columns, one call to the factor solves every step.
@@ -143,7 +144,8 @@ class Engine:
         most = max(usual, 2 * self._overflowed * retrying)
         self._overflowed = most if screening.admit(most) else 0
         # A copy of many columns of a tall dense X would take more memory than its Gram matrix.
-        many = design.n_columns < min(5 * len(working), len(design.rows) / 2)
+        share = 4 if design.entries > _MANY_ENTRIES else 2
+        many = design.n_columns < min(share * len(working), len(design.rows) / 2)
         if many and design.is_dense:
             working.add_all()
 

@@ -1,14 +1,15 @@
 """Ridge fits from a spectrum, checked against the data and refined where that helps."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkage.design import Design
 from shrinkage.numerics.arrays import EPS, Floats, column_dots, ratio, spans
 from shrinkage.numerics.lanes import LANES
+from shrinkage.optimality import ROUNDING
 from shrinkage.optimality.ridge import worst_violation
-from shrinkage.regression.ridge.spectrum import ColumnSpectrum, Spectrum
+from shrinkage.regression.ridge.spectrum import ColumnSpectrum, RowSpectrum, Spectrum
 
 EXACT = 1e-24  # A relative excess that leaves the fit twelve digits.
 _REFINEMENTS = 3
@@ -28,8 +29,9 @@ class Fits(NamedTuple):
 def solve_directly(spectrum: Spectrum, design: Design, target: int, ridges: Floats) -> Fits:
     weights = spectrum.targets[:, target, None] / (spectrum.values[:, None] + ridges)
     coefs = spectrum.lift(weights)
-    if spectrum.from_gram and isinstance(spectrum, ColumnSpectrum) and len(ridges) > LANES:
-        fits = _check_on_gram(spectrum, design, ridges, weights, coefs)
+    if spectrum.from_gram and len(ridges) > LANES:
+        check: Any = _check_on_gram if isinstance(spectrum, ColumnSpectrum) else _check_on_outer
+        fits = check(spectrum, design, ridges, weights, coefs)
         if fits is not None:
             return fits
     measures = np.empty((3, len(ridges)))
@@ -55,6 +57,24 @@ def _check_on_gram(
     floor = EPS * np.sqrt(spectrum.top) * length
     violation = worst_violation(design, live, gradients, coefs, ridges)
     return Fits(coefs, loss, spectrum.excess(imbalance + floor, ridges), violation)
+
+
+def _check_on_outer(
+    spectrum: RowSpectrum, design: Design, ridges: Floats, weights: Floats, coefs: Floats
+) -> Fits | None:
+    """The check on ZZᵀ, or None if its rounding could cost the fit one of ten digits.
+
+    With b = Zᵀa, the residual should be λa. The length of the difference bounds both the excess
+    and every column's violation.
+    """
+    assert spectrum.outer is not None
+    duals = spectrum.vectors @ weights
+    mismatch = design.response[design.rows, None] - spectrum.outer @ duals - ridges * duals
+    squares = column_dots(duals, duals)
+    miss = np.sqrt(column_dots(mismatch, mismatch)) + ROUNDING * spectrum.top * np.sqrt(squares)
+    if miss.max() > 1e-10 * np.sqrt(design.null_loss):
+        return None
+    return Fits(coefs, ridges**2 * squares, miss**2, miss)
 
 
 def _refine(

@@ -36,8 +36,10 @@ def _solve_batch(
     inverse_diagonal = 1 / np.where(penalised, squares + ridges, squares.max())
     coefs, used = start * penalised, 0
 
+    gram_times = design.gram_operator(len(ridges))
+
     def apply(vectors: Floats) -> Floats:
-        return design.correlate(design.times(live, vectors))[live] + ridges * vectors
+        return gram_times(vectors) + ridges * vectors
 
     for restart in range(_RESTARTS + 1):
         residuals = design.residuals(live, coefs)

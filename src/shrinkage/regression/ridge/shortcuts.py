@@ -12,7 +12,8 @@ from shrinkage.regression.ridge.direct import EXACT, Fits
 from shrinkage.regression.ridge.iterative import solve_iteratively
 from shrinkage.regression.ridge.spectrum import RESOLVED, correlate_rows, is_tall
 
-_CLOSE_ENOUGH = 1e-18  # Rounding can end the iteration short of EXACT.
+_TEN_DIGITS = 1e-20
+_CLOSE_ENOUGH = 1e-18  # Rounding can end the iteration short of that.
 _LEAST_ITERATIONS = 60
 _SECONDS_AN_ITERATION = 2e-4  # What Python adds to the two products.
 
@@ -34,7 +35,7 @@ def solve_cheaply(design: Design, ridges: Floats) -> Fits | None:
         # The smallest penalty converges last, so a few are tried before the rest.
         hardest = np.sort(ridges)[:LANES]
         for trial in [ridges] if batches == 1 else [hardest, ridges]:
-            fits = solve_iteratively(design, trial, EXACT, budget)
+            fits = solve_iteratively(design, trial, _TEN_DIGITS, budget)
             if fits.rounds >= budget or fits.excess.max() > _CLOSE_ENOUGH * design.null_loss:
                 break
         else:
@@ -43,14 +44,17 @@ def solve_cheaply(design: Design, ridges: Floats) -> Fits | None:
 
 
 def _by_cholesky(design: Design, ridges: Floats) -> Fits | None:
-    from scipy.linalg.lapack import dpocon, dpotrs
+    from scipy.linalg.lapack import dlange, dpocon, dpotrs
 
     live, tall = design.live, is_tall(design)
-    matrix = design.gram().take(live, axis=0).take(live, axis=1) if tall else design.outer_gram()
-    matrix.flat[:: len(matrix) + 1] += ridges[0]
-    units = np.sqrt(matrix.diagonal())[:, None]
-    matrix /= units * units.T
-    length = np.abs(matrix).sum(axis=0).max()
+    matrix = design.gram() if tall else design.outer_gram()
+    if tall and len(live) < len(matrix):
+        matrix = matrix.take(live, axis=0).take(live, axis=1)
+    units = np.sqrt(matrix.diagonal() + ridges[0])[:, None]
+    matrix = np.multiply(matrix, 1 / units, out=None if tall else matrix)
+    matrix *= 1 / units.T
+    np.fill_diagonal(matrix, 1.0)
+    length = dlange("1", matrix.T)
     upper = lapack.cholesky(matrix)
     if upper is None or dpocon(upper.T, length, uplo="L")[0] < RESOLVED:
         return None

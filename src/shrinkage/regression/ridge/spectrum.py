@@ -109,6 +109,8 @@ class RowSpectrum(Spectrum):
     With no `vectors`, `lift` takes the residuals themselves.
     """
 
+    outer: Floats | None = None  # ZZᵀ on the span of `vectors`, if they came from it.
+
     def __init__(
         self,
         design: Design,
@@ -128,7 +130,8 @@ class RowSpectrum(Spectrum):
     def lift(self, weights: Floats) -> Floats:
         if self._lift is not None:
             return self._lift(weights)
-        return correlate_rows(self.design, self.vectors @ weights)[self.live]
+        coefs = correlate_rows(self.design, self.vectors @ weights)
+        return coefs if len(self.live) == len(coefs) else coefs[self.live]
 
     def project(self, residuals: Floats, gradients: Floats) -> Floats:
         rows = residuals[self.design.rows]
@@ -168,7 +171,9 @@ def gram_spectrum(designs: list[Design], fitted: Floats, any_units: bool) -> Spe
     outer += 2 * max(np.linalg.norm(outer), design.norms.max() ** 2) * (fitted @ fitted.T)
     values, vectors = _eigh(outer)
     rest = len(values) - fitted.shape[1]
-    return RowSpectrum(design, values[:rest], _responses(designs), vectors[:, :rest])
+    spectrum = RowSpectrum(design, values[:rest], _responses(designs), vectors[:, :rest])
+    spectrum.outer = outer
+    return spectrum
 
 
 def qr_spectrum(designs: list[Design], fitted: Floats, any_units: bool) -> Spectrum:
