@@ -26,7 +26,7 @@ def with_spectrum(shape, name):
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("shape", [(12, 7), (200, 90), (320, 350)])
+@pytest.mark.parametrize("shape", [(12, 7), (200, 90), (320, 350), (400, 380)])
 @pytest.mark.parametrize("name", SPECTRA)
 def test_it_is_the_best_of_its_rank(name, shape, store):
     P, values = with_spectrum(shape, name)
@@ -48,6 +48,17 @@ def test_a_small_rank_needs_no_full_svd(monkeypatch):
     monkeypatch.delattr(truncated.Factors, "of_matrix")
     for name in ("gap", "flat"):
         assert low_rank(with_spectrum((200, 90), name)[0], 3).rank == 3
+
+
+@pytest.mark.parametrize("store", [sparse.csr_array.toarray, sparse.csr_array])
+@pytest.mark.parametrize("seed", range(12))
+def test_every_copy_of_a_repeated_singular_value_is_found(seed, store):
+    random = np.random.default_rng(seed)
+    block = sparse.random_array((200, 180), density=0.03, rng=random)
+    copies, rank = random.integers(2, 6), random.integers(2, 9)
+    values = np.repeat(np.linalg.svd(block.toarray(), compute_uv=False), copies)
+    found = low_rank(store(sparse.block_diag([block] * copies, "csr")), rank)
+    assert_allclose(found.singular_values, values[:rank], rtol=1e-9)
 
 
 def test_a_huge_sparse_matrix_stays_sparse():

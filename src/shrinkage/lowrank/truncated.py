@@ -1,6 +1,7 @@
 """The best approximation of a given rank."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ from shrinkage.numerics.threads import serial_blas
 
 _SPARE = 10
 _ACCURACY = 1e-10  # Of ‖Pv − σu‖, over σ.
-_MOST_FOR_GRAM = 2500  # Columns. Past this, Lanczos is faster for a small rank.
+_FEW_ROWS = 1000
+# Columns. Past the first Lanczos beats LAPACK, and past the second it needs no Gram matrix.
+_MOST_DIAGONALISED, _MOST_FOR_GRAM = 350, 2500
 _MOST_STEPS = 2000
 
 
@@ -62,20 +65,22 @@ def _finite_and_scaled(P: Any, names: inputs.Names) -> tuple[Any, float]:
 
 def _leading(P: Any, rank: int) -> tuple[Factors, bool]:
     """Each route is tried while it is cheaper than the next, and is checked by its residuals."""
-    columns, dense = P.shape[1], not inputs.is_sparse(P)
+    (rows, columns), dense = P.shape, not inputs.is_sparse(P)
     width = min(rank + _SPARE, columns)
-    if dense and (columns <= 32 or 2 * rank > columns):
+    if dense and ((columns <= 32 and rows <= _FEW_ROWS) or 2 * rank > columns):
         return Factors.of_matrix(P), True
     random = np.random.default_rng(0)
-    basis = widened(np.empty((columns, 0)), width, random)
-    affordable = min(max(3, columns // (2 * width)), 25)
-    factors, converged = _iterate(P, basis, rank, affordable, impatient=True)
-    if converged:
-        return factors, True
-    by_gram = columns <= (_MOST_FOR_GRAM if dense else 300) or 8 * rank > columns
-    basis = _by_gram(P, width) if by_gram else widened(_by_lanczos(P, rank, random), width, random)
-    factors, converged = _iterate(P, basis, rank, 5 if dense else _MOST_STEPS, impatient=dense)
-    # Both square the condition number, so they can lose the small singular values.
+    if dense and columns > 8 * width:
+        basis, affordable = widened(np.empty((columns, 0)), width, random), columns // (2 * width)
+        factors, converged = _iterate(P, basis, rank, min(affordable, 25), impatient=True)
+        if converged:
+            return factors, True
+    basis = _by_squaring(P, rank, random)
+    factors, converged = _iterate(P, basis, rank, 1, impatient=False)
+    if not converged:
+        basis = widened(factors.right, width, random)
+        factors, converged = _iterate(P, basis, rank, 5 if dense else _MOST_STEPS, impatient=dense)
+    # Squaring the condition number can lose the small singular values.
     return (Factors.of_matrix(P), True) if dense and not converged else (factors, converged)
 
 
@@ -97,20 +102,53 @@ def _iterate(
     return factors, False
 
 
-def _by_gram(P: Any, width: int) -> Floats:
+def _by_squaring(P: Any, rank: int, random: np.random.Generator) -> Floats:
+    """The leading eigenvectors of PᵀP."""
     rows, columns = P.shape
+    whole = columns <= _MOST_DIAGONALISED or 8 * rank > columns
+    if not whole and (inputs.is_sparse(P) or columns > _MOST_FOR_GRAM):
+        P = P.tocsc() if inputs.is_sparse(P) else P  # Few, long lines are the quickest to read.
+        across = P.T
+        return _by_lanczos(lambda vector: across @ (P @ vector), columns, rank, random)
     if inputs.is_sparse(P):
         gram = (P.T @ P).toarray()
     else:
         gram = gram_of_bands(P.__getitem__, rows, columns, copies=False)
-    return leading_eigenvectors(gram, width)
+    if whole:
+        return leading_eigenvectors(gram, rank)
+    return _by_lanczos(gram.__matmul__, columns, rank, random)
 
 
-def _by_lanczos(P: Any, rank: int, random: np.random.Generator) -> Floats:
-    from scipy.sparse.linalg import LinearOperator, eigsh
+def _by_lanczos(
+    multiply: Callable[[Floats], Floats], size: int, rank: int, random: np.random.Generator
+) -> Floats:
+    """Lanczos can see just one copy of a repeated eigenvalue, so it then looks in what is left."""
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-    columns, across = P.shape[1], P.T
-    gram = LinearOperator((columns, columns), lambda v: across @ (P @ v), dtype=np.float64)
-    first = random.standard_normal(columns)
-    vectors = eigsh(gram, rank, v0=first, ncv=min(columns, 2 * rank + 20), tol=_ACCURACY / 10)[1]
-    return np.ascontiguousarray(vectors[:, ::-1])
+    vectors = np.empty((size, 0))
+
+    def deflated(vector: Floats) -> Floats:
+        image = multiply(vector - vectors @ (vector @ vectors))
+        return image - vectors @ (image @ vectors)
+
+    def leading(apply: Callable[[Floats], Floats], count: int, tol: float) -> tuple[Floats, Floats]:
+        operator, first = LinearOperator((size, size), apply, dtype=float), random.normal(size=size)
+        found = eigsh(operator, count, v0=first, ncv=min(size, 2 * count + 18), tol=tol)
+        return found[0][::-1], found[1][:, ::-1]
+
+    try:
+        values, vectors = leading(multiply, rank, _ACCURACY / 10)
+    except ArpackError:  # It cannot start on a matrix of zeros.
+        return widened(vectors, rank, random)
+    # Only a copy of a value above the last one could change the answer.
+    while len(above := values[values > values[-1] * (1 + _ACCURACY) + 100 * EPS * values[0]]):
+        gap = 1 - values[-1] / above[-1]
+        try:
+            if leading(deflated, 1, gap / 100)[0][0] < above[-1] * (1 - gap / 2):
+                break
+        except ArpackError:  # Nothing is left.
+            break
+        value, vector = leading(deflated, 1, _ACCURACY / 10)
+        order = np.append(values, value).argsort()[:0:-1]
+        values, vectors = np.append(values, value)[order], np.hstack([vectors, vector])[:, order]
+    return np.ascontiguousarray(vectors)

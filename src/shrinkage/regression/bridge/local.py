@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.design import Design
-from shrinkage.numerics.arrays import Floats, geometric_grid, ratio, spans
+from shrinkage.numerics.arrays import Floats, geometric_grid, ratio
 from shrinkage.numerics.lanes import LANES
 from shrinkage.optimality import KKT_TOLERANCE
 from shrinkage.optimality.bridge import measure, thresholds
@@ -56,11 +56,14 @@ def local_fits(
         grid = _default_grid(design, pulls, q, grid)
     l1, l2, places = with_hidden_steps(grid ** (1 / (2 - q)), 1.0, top)
     penalty, parts = Penalty(l1, l2, limits, False), []
-    for span in spans(len(l1), len(l1) if working.complete else LANES):
-        parts.append(engine.solve(penalty.steps(span)))
-        if np.count_nonzero(engine.last_solution) > most and span.stop > places[0]:
-            grid, places = grid[places < span.stop], places[places < span.stop]
-            break
+    done = active = 0
+    while done < len(l1) and not (active > most and done > places[0]):
+        # A whole batch of a coarse grid would go far past the limit.
+        fall = np.count_nonzero(l1[done:] >= l1[done] / 2) if most < design.n_columns else LANES
+        stop = len(l1) if working.complete else min(done + min(fall, LANES), len(l1))
+        parts.append(engine.solve(penalty.steps(slice(done, stop))))
+        done, active = stop, int(np.count_nonzero(engine.last_solution))
+    grid, places = grid[places < done], places[places < done]
     solved, measures = engine.assemble(parts).only(places)
 
     fits = Improver(engine, descent, grid, solved)
