@@ -197,10 +197,9 @@ class Design(ABC):
     def residuals(self, columns: Indices, coefs: Floats) -> Floats:
         return self.response[:, None] - self.times(columns, coefs)
 
-    def gram_operator(self, lanes: int) -> Callable[[Floats], Floats]:
-        """For many products of ZᵀZ with that many vectors, on the live columns."""
-        live = self.live
-        return lambda vectors: self.correlate(self.times(live, vectors))[live]
+    def gram_operator(self, columns: Indices, lanes: int) -> Callable[[Floats], Floats]:
+        """For many products of these columns' Gram matrix with that many vectors, up to eight."""
+        return lambda vectors: self.correlate(self.times(columns, vectors))[columns]
 
     def row_copies(self, rows: Indices) -> Iterator[tuple[Indices, Any]]:
         """X[rows] in pieces of bounded size, each with its rows."""

@@ -92,16 +92,14 @@ class SparseDesign(Design):
         out *= self.root_shares[rows, None]
         return out
 
-    def correlate_lanes(self, block: Floats, out: Floats, columns: Indices | None = None) -> None:
-        ends = self._csc.starts[1:] if columns is None else self._entry_counts(columns).cumsum()
-        chosen = self.columns if columns is None else columns
+    def correlate_lanes(self, block: Floats, out: Floats) -> None:
         weighted, sums = weighted_block(block, self.root_shares)
         scaling = self._center, self.multipliers
         self._split(
             lambda span: kernels.correlate(
-                self._csc, chosen[span], *scaling, weighted, sums, out[span]
+                self._csc, span.start, span.stop, *scaling, weighted, sums, out
             ),
-            ends,
+            self._csc.starts[1:],
         )
 
     def times(self, columns: Indices, coefs: Floats, rows: Indices | None = None) -> Floats:
@@ -121,20 +119,43 @@ class SparseDesign(Design):
             total += other
         return total[:, :count] if rows is None else total[rows, :count]
 
-    def gram_operator(self, lanes: int) -> Callable[[Floats], Floats]:
+    def gram_operator(self, columns: Indices, lanes: int) -> Callable[[Floats], Floats]:
+        return self._lone_operator(columns) if lanes == 1 else self._block_operator(columns)
+
+    def _lone_operator(self, columns: Indices) -> Callable[[Floats], Floats]:
         """Each line of the storage costs a mispredicted branch, so a wide X is read by rows."""
-        if lanes > 1:
-            return super().gram_operator(lanes)
-        live = self.live
-        scaled = self._shifted[:, live]
-        scaled.data *= np.repeat(self.multipliers[live], np.diff(scaled.indptr))
-        scaled = scaled.tocsr() if len(live) > self.n_rows else scaled
-        center, across = (self._center * self.multipliers)[live], scaled.T
+        scaled = self._shifted[:, columns]
+        scaled.data *= np.repeat(self.multipliers[columns], np.diff(scaled.indptr))
+        scaled = scaled.tocsr() if len(columns) > self.n_rows else scaled
+        center, across = (self._center * self.multipliers)[columns], scaled.T
 
         def multiply(vectors: Floats) -> Floats:
             stop_if_cancelled()
             fit = (scaled @ vectors[:, 0] - center @ vectors[:, 0]) * self.shares
             return np.asarray(across @ fit - fit.sum() * center)[:, None]
+
+        return multiply
+
+    def _block_operator(self, columns: Indices) -> Callable[[Floats], Floats]:
+        """Each row is read once for both products, and the fits are never stored."""
+        by_rows = kernels.transpose(self._csc, columns, self.root_shares)
+        scaling = self._center[columns], self.multipliers[columns]
+
+        def multiply(vectors: Floats) -> Floats:
+            stop_if_cancelled()
+            block = kernels.scaled_with_shift(padded(vectors), *scaling)
+
+            def part(span: slice) -> Floats:
+                product = empty_block(len(block))
+                kernels.gram_product(
+                    by_rows, span.start, span.stop, self.root_shares, block, product
+                )
+                return product
+
+            out = np.zeros((len(columns), LANES))
+            for product in self._split(part, by_rows.starts[1:]):
+                kernels.add_centred(product, *scaling, out)
+            return out[:, : vectors.shape[1]]
 
         return multiply
 
@@ -183,6 +204,7 @@ class _SparseGathered(Gathered):
     def __init__(self, design: SparseDesign) -> None:
         super().__init__()
         self._design = design
+        self._operator: Callable[[Floats], Floats] | None = None
 
     @property
     def pass_seconds(self) -> float:
@@ -192,10 +214,13 @@ class _SparseGathered(Gathered):
     def times(self, coefs: Floats) -> Floats:
         return self._design.times(self.columns, coefs)
 
+    def extend(self, columns: Indices) -> None:
+        super().extend(columns)
+        self._operator = None
+
     def gram_times(self, coefs: Floats) -> Floats:
-        out = empty_block(len(self.columns))
-        self._design.correlate_lanes(self.times(padded(coefs)), out, self.columns)
-        return out[:, : coefs.shape[1]]
+        self._operator = self._operator or self._design.gram_operator(self.columns, LANES)
+        return self._operator(coefs)
 
     def gram_columns(self, start: int, out: Floats) -> None:
         out[:] = self._design._gram_block(self.columns, self.columns[start:])

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.jit import kernel
-from shrinkage.numerics.lanes import add_product, load, splat, store
+from shrinkage.numerics.lanes import add_product, empty_block, load, splat, store
 
 
 class Csc(NamedTuple):
@@ -49,21 +49,21 @@ def column_sums(
 @kernel
 def correlate(
     matrix: Csc,
-    columns: Indices,
+    start: int,
+    stop: int,
     center: Floats,
     scale: Floats,
     block: Floats,
     block_sums: Floats,
     out: Floats,
 ) -> None:
-    """out[a] = scale[j]·(X[:, j] − center[j])ᵀ·block for j = columns[a], on eight lanes."""
+    """out[j] = scale[j]·(X[:, j] − center[j])ᵀ·block, on eight lanes."""
     starts, rows, values = matrix
-    for a in range(len(columns)):
-        j = columns[a]
+    for j in range(start, stop):
         total = splat(-center[j]) * load(block_sums, 0)
         for entry in range(starts[j], starts[j + 1]):
             total = add_product(total, splat(values[entry]), load(block, rows[entry]))
-        store(out, a, total * splat(scale[j]))
+        store(out, j, total * splat(scale[j]))
 
 
 @kernel
@@ -113,6 +113,54 @@ def transpose(matrix: Csc, columns: Indices, factors: Floats) -> Csc:
                 positions[slot], moved[slot] = a, values[entry] * factors[i]
                 ends[i + 1] = slot + one
     return Csc(ends[:-1], positions, moved)
+
+
+@kernel
+def gram_product(
+    by_rows: Csc, start: int, stop: int, root_shares: Floats, block: Floats, out: Floats
+) -> None:
+    """out = MᵀM·block over some rows of M, on eight lanes, where `by_rows` is Mᵀ.
+
+    M has one more column than is stored, which is `root_shares`.
+    """
+    starts, positions, values = by_rows
+    zero, one, last = splat(0.0), np.uintp(1), len(block) - 1
+    for a in range(len(out)):
+        store(out, a, zero)
+    for i in range(start, stop):
+        entry, end = starts[i], starts[i + 1]
+        even, odd = splat(root_shares[i]) * load(block, last), zero
+        while entry + one < end:  # Two sums overlap in the processor.
+            even = add_product(even, splat(values[entry]), load(block, positions[entry]))
+            entry += one
+            odd = add_product(odd, splat(values[entry]), load(block, positions[entry]))
+            entry += one
+        if entry < end:
+            even = add_product(even, splat(values[entry]), load(block, positions[entry]))
+        fit = even + odd
+        for entry in range(starts[i], end):
+            a = positions[entry]
+            store(out, a, add_product(load(out, a), splat(values[entry]), fit))
+        store(out, last, add_product(load(out, last), splat(root_shares[i]), fit))
+
+
+@kernel
+def scaled_with_shift(coefs: Floats, center: Floats, scale: Floats) -> Floats:
+    """The block for `gram_product`. Its last row centres the fit."""
+    block, shift = empty_block(len(coefs) + 1), splat(0.0)
+    for a in range(len(coefs)):
+        store(block, a, load(coefs, a) * splat(scale[a]))
+        shift = add_product(shift, splat(-center[a]), load(block, a))
+    store(block, len(coefs), shift)
+    return block
+
+
+@kernel
+def add_centred(product: Floats, center: Floats, scale: Floats, out: Floats) -> None:
+    """Add what `gram_product` found to `out`, centred and scaled."""
+    for a in range(len(out)):
+        centred = add_product(load(product, a), splat(-center[a]), load(product, len(out)))
+        store(out, a, add_product(load(out, a), splat(scale[a]), centred))
 
 
 @kernel

@@ -89,12 +89,15 @@ def _measure(
     mismatch: float,
     out: Floats,
 ) -> None:
-    trusted = np.empty(len(norms))
+    trusted, counted = np.empty(len(norms)), np.empty(len(norms), np.intp)
     for step in range(len(coefs)):
         loss, floor = out[0, step], out[1, step]
-        shrink, worst, allowance, penalty = 1.0, 0.0, 0.0, 0.0
+        shrink, worst, allowance, penalty, count = 1.0, 0.0, 0.0, 0.0, 0
         for j in range(len(norms)):
             coef, threshold, ridge = coefs[step, j], l1[step] * factors[j], l2[step] * factors[j]
+            if coef == 0 and abs(gradients[step, j]) <= threshold:  # Most columns add nothing.
+                continue
+            counted[count], count = j, count + 1
             violation = _violation(coef, gradients[step, j], threshold, ridge, positive)
             noise = floor * norms[j]
             loose = threshold < LOOSE * noise and ridge == 0
@@ -112,7 +115,7 @@ def _measure(
                 if ridge == 0 and pull > threshold:
                     shrink = min(shrink, threshold / pull)
         gap = penalty
-        for j in range(len(norms)):
+        for j in counted[:count]:
             gradient, ridge = shrink * trusted[j], l2[step] * factors[j]
             gap -= coefs[step, j] * gradient
             excess = (gradient if positive else abs(gradient)) - l1[step] * factors[j]

@@ -150,7 +150,8 @@ class Engine:
             working.add_all()
 
     def _next_steps(self, penalty: Penalty, remaining: Indices) -> Indices:
-        steps = remaining[:LANES]
+        # The last steps are the dearest, so it is the first batch that is left short.
+        steps = remaining[: LANES if remaining[:1].any() else (len(remaining) - 1) % LANES + 1]
         if len(steps) and penalty.l1[steps[-1]] < (reach := _HORIZON * penalty.l1[steps[0]]):
             return steps[penalty.l1[steps] >= reach]
         return steps

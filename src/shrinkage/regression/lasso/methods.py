@@ -6,7 +6,12 @@ import numpy as np
 
 from shrinkage.numerics.arrays import Floats
 from shrinkage.numerics.lanes import LANES
-from shrinkage.numerics.threads import SECONDS_PER_ENTRY, SECONDS_PER_FLOP
+from shrinkage.numerics.threads import (
+    SECONDS_PER_ENTRY,
+    SECONDS_PER_FLOP,
+    parallel_map,
+    thread_count,
+)
 from shrinkage.optimality.lasso import Penalty
 from shrinkage.regression.lasso.active_set import ActiveSet, Solved
 from shrinkage.regression.lasso.projected_newton import projected_newton
@@ -17,6 +22,7 @@ from shrinkage.regression.working_set import WorkingSet
 MOST_FACTORED = 12_000
 # Below this size nothing beats the factor. The lasso, which never refactors, gets four times more.
 ALWAYS_FACTORED = 128
+_MOST_THREADS = 4
 _MOST_PRODUCTS = 50_000
 _PYTHON_SECONDS_A_ROUND = 1e-4
 
@@ -29,6 +35,7 @@ class Methods:
     def forget(self) -> None:
         """Drop what was learnt of the working set's columns."""
         self.active_set = ActiveSet(self.working, self._max_rounds)
+        self._factors = [self.active_set]
         self._row_space: RowSpace | None = RowSpace(self.working, self._max_rounds)
         self._slowness = 1.0  # Products used, over those expected.
 
@@ -65,7 +72,26 @@ class Methods:
             except np.linalg.LinAlgError:
                 self._row_space = None
                 return self.solve(penalty, start, trend, start_l1)
-        return self.active_set.solve(penalty, start)
+        return self._by_factors(penalty, start, by_factor)
+
+    def _by_factors(self, penalty: Penalty, start: Floats, seconds: float) -> Solved:
+        """With a square term each step is factored afresh, so threads can take them in turns."""
+        working, steps = self.working, np.arange(len(penalty.l1))
+        shareable = penalty.l2.all() and len(working) <= MOST_FACTORED // 3
+        threads = min(thread_count(seconds / 8 * shareable), _MOST_THREADS, len(steps))
+        if threads == 1:
+            return self.active_set.solve(penalty, start)
+        working.gram()  # Threads must find it up to date.
+        while len(self._factors) < threads:
+            self._factors.append(ActiveSet(working, self._max_rounds))
+        turns = [steps[first::threads] for first in range(threads)]
+        parts = parallel_map(
+            lambda turn: self._factors[turn].solve(penalty.steps(turns[turn]), start),
+            range(threads),
+            threads,
+        )
+        order = np.concatenate(turns).argsort()
+        return Solved._make(np.concatenate(each)[order] for each in zip(*parts, strict=True))
 
     def _expected_products(self, penalty: Penalty, active: float) -> float:
         """Iterations grow as the root of the condition number, taken here for random columns."""

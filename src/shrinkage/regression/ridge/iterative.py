@@ -36,7 +36,7 @@ def _solve_batch(
     inverse_diagonal = 1 / np.where(penalised, squares + ridges, squares.max())
     coefs, used = start * penalised, 0
 
-    gram_times = design.gram_operator(len(ridges))
+    gram_times = design.gram_operator(live, len(ridges))
 
     def apply(vectors: Floats) -> Floats:
         return gram_times(vectors) + ridges * vectors
