@@ -92,12 +92,18 @@ def _frame(X: Any) -> Any:
 
 
 def plain_values(X: Any) -> Any:
-    """The array of a pandas frame of NumPy's numbers, or else None. It skips slow checks."""
-    pandas = sys.modules.get("pandas")
-    if pandas is None or type(X) is not pandas.DataFrame or not X.columns.is_unique:
+    """The array of a pandas or Polars frame of plain numbers, or else None.
+
+    Reading a schema through narwhals would outlast a fit on many columns.
+    """
+    if type(X) is getattr(sys.modules.get("polars"), "DataFrame", None):
+        kinds = set(map(str, set(X.dtypes)))
+        return X.to_numpy() if kinds and kinds <= {"Float64", "Float32", "Int64", "Int32"} else None
+    if type(X) is not getattr(sys.modules.get("pandas"), "DataFrame", None):
         return None
     dtypes = set(X.dtypes.to_numpy())
-    if not (dtypes and all(isinstance(each, np.dtype) and each.kind in "biuf" for each in dtypes)):
+    plain = all(isinstance(each, np.dtype) and each.kind in "biuf" for each in dtypes)
+    if not (plain and dtypes and X.columns.is_unique):
         return None
     return X.to_numpy(np.float64 if len(dtypes) > 1 else None)
 
@@ -141,7 +147,7 @@ def matrix(X: Any, wanted: Names = None, compact: bool = False) -> tuple[Any, Na
     if is_dask(X):
         raise InputError("This call needs X in memory, and it is in Dask. Pass X.compute().")
     if (values := plain_values(X)) is not None:
-        labels = tuple(map(str, X.columns.tolist()))
+        labels = tuple(map(str, list(X.columns)))
         if wanted in (None, labels):
             return matrix(values, compact=compact or stays_compact(values))[0], labels
     if (frame := _frame(X)) is not None:

@@ -30,8 +30,9 @@ def parameters(estimator: _Class) -> _Class:
 
 
 def _plain(given: Any, *dimensions: int) -> Any:
-    """An array of numbers, or that inside a pandas frame or series. Otherwise None."""
-    array = given.to_numpy() if type(given).__name__ == "Series" else inputs.plain_values(given)
+    """An array of numbers, or that inside a frame or series. Otherwise None."""
+    is_series = type(given).__name__ == "Series" and hasattr(given, "to_numpy")
+    array = given.to_numpy() if is_series else inputs.plain_values(given)
     array = given if array is None else array
     plain = type(array) is np.ndarray and array.dtype.kind in "biuf"
     return array if plain and array.ndim in dimensions and array.size else None

@@ -65,7 +65,7 @@ class _AtOnePenalty(_Penalised):
 
     @serial_blas
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        options = self._options(self.l1_ratio)
+        options = self._options(self.l1_ratio) | {"with_df": False}
         if self.budget is None:
             options["alphas"] = inputs.number(self.alpha, "alpha")
         else:

@@ -99,7 +99,7 @@ class Ridge(_RidgeOptions):
             paths = [within_budgets(design, budgets, **options) for design in designs]
             alphas = np.array([path.alphas for path in paths])
         elif inputs.flag(self.positive, "positive"):
-            options |= {"l1_ratio": 0, "positive": True}
+            options |= {"l1_ratio": 0, "positive": True, "with_df": False}
             solved = [
                 lasso.solve_counting_rounds(design, alphas=alpha / design.total_weight, **options)
                 for design, alpha in zip(designs, alphas, strict=True)

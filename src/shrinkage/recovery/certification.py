@@ -173,8 +173,8 @@ class _Fit:
         if gap > tol and self.kkt <= KKT_TOLERANCE and np.count_nonzero(coef) <= _MOST_FACTORED:
             gap = min(gap, self._corrected_gap())
         cost = _relative(twice_penalty, design)
-        if gap > max(tol, cost) and design.n_columns < min(len(design.rows), _MOST_FACTORED):
-            # No penalty is negative, so least squares bounds the optimum too.
+        if gap > max(tol, 10 * cost) and design.n_columns < min(len(design.rows), _MOST_FACTORED):
+            # No penalty is negative, so least squares bounds the optimum too. It takes a QR factor.
             no_penalty = Penalty(np.zeros(1), np.zeros(1), penalty.factors, False)
             gap = min(gap, self._projected_gap(no_penalty) + cost)
         return gap

@@ -23,8 +23,8 @@ from shrinkage.selection.resampling import Resampler, bind
 
 # With fewer columns, a cap that bounds false selections leaves no room for the true ones.
 _FEW_COLUMNS = 100
-# A grid of penalties first ends at this share of its top, which is enough for most caps.
-_SHALLOW = {"depth": 0.3, "alphas": 40}
+# A grid of penalties first ends at these shares of its top, which are enough for most caps.
+_SHALLOW, _DEEPER = {"depth": 0.3, "alphas": 40}, {"depth": 0.03, "alphas": 60}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -153,10 +153,8 @@ def stability_selection(
     parameters = inspect.signature(function).parameters
 
     def choose(half: int) -> tuple[str, Indices]:
-        choice = _choose(
-            lambda **limits: resampler.fit_fold(half, options | limits),
-            parameters.keys() - options.keys(), alpha, max_size,
-        )  # fmt: skip
+        fit, open_options = resampler.fold(half), parameters.keys() - options.keys()
+        choice = _choose(lambda **limits: fit(options | limits), open_options, alpha, max_size)
         if on_fold is not None:
             on_fold()
         return choice
@@ -205,8 +203,9 @@ def _choose(
     if "max_size" in open_options:
         path = fit(max_size=max_size)
     elif _SHALLOW.keys() <= open_options:
-        path = fit(**_SHALLOW)
-        path = path if path.sizes.max() > max_size else fit()
+        for grid in (_SHALLOW, _DEEPER, {}):
+            if (path := fit(**grid)).sizes.max() > max_size:
+                break
     else:
         path = fit()
     return path.method, _largest_within(path, max_size)

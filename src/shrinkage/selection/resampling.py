@@ -209,21 +209,22 @@ class Resampler(FoldFitter):
         self._moments = list(zip(training, parts, strict=True))
         self.design = reweighted(design, design.weights, design.setup, whole)
 
-    def fit_fold(self, index: int, options: dict[str, Any]) -> Path:
-        """The path on one fold's training rows."""
-        return self._fit_fold(index, options)[1]
+    def fold(self, index: int) -> Callable[[dict[str, Any]], Path]:
+        """Fits one fold's training rows under given options. Its calls share a Gram matrix."""
+        return functools.partial(self._solve_fold, index, self._designs(index)[1])
 
-    def _fit_fold(self, index: int, options: dict[str, Any]) -> tuple[Design, Path]:
+    def _designs(self, index: int) -> tuple[Design, Design]:
+        """All rows as this fold encodes them, and its training rows."""
         design, weights = self.design, self._folds[index].training_weights(self._weights)
         if self._prepare is not None:
             X = self._prepare(np.flatnonzero(weights))
             design = make_design(X, design.y, *design.setup[:2], design.weights)
         moments = self._moments[index][0] if self._moments else None
-        trained = reweighted(design, weights, design.setup, moments)
-        return design, self._solve_fold(index, trained, options)
+        return design, reweighted(design, weights, design.setup, moments)
 
     def _fit_and_test(self, index: int, options: dict[str, Any]) -> tuple[Path, Floats]:
-        design, path = self._fit_fold(index, options)
+        design, trained = self._designs(index)
+        path = self._solve_fold(index, trained, options)
         if self._moments:
             tested = self._moments[index][1]
             errors, sharp = tested.mean_squared_errors(path.columns, path.values, path.intercepts)

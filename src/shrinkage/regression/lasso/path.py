@@ -28,6 +28,7 @@ from shrinkage.regression.lasso.stages import Stages
 from shrinkage.regression.lasso.tracer import Goal
 from shrinkage.regression.least_squares import in_given_order, unpenalised_step
 from shrinkage.results import Path, knots
+from shrinkage.results.base import Deferred
 from shrinkage.results.path import warn_if_stopped
 
 _DEFAULT_ROUNDS = 100_000
@@ -38,14 +39,14 @@ def solve(design: Design, **options: Any) -> Path:
 
 
 def solve_counting_rounds(
-    design: Design, *, budgets: Any = None, relax: Any = 0.0, **options: Any
+    design: Design, *, budgets: Any = None, relax: Any = 0.0, with_df: bool = True, **options: Any
 ) -> tuple[Path, Indices]:
-    """The path, and the rounds that its steps took."""
+    """The path, and the rounds that its steps took. An elastic net's df costs a Gram matrix."""
     share = inputs.number(relax, "relax", 0, 1)
     if share and options.get("positive"):
         raise InputError("The refit of relax can turn negative. Leave out relax or positive.")
     if budgets is None:
-        path, rounds = _at_penalties(design, **options)
+        path, rounds = _at_penalties(design, with_df=with_df, **options)
     else:
         path, rounds = _within_budgets(design, budgets, **options), np.ones(1, np.intp)
     if share:
@@ -82,6 +83,7 @@ def _at_penalties(
     depth: float | None = None,
     tol: float = 1e-9,
     max_iter: int | None = None,
+    with_df: bool = True,
 ) -> tuple[Path, Indices]:
     grid = inputs.penalties(alphas)
     l1_ratio = inputs.number(l1_ratio, "l1_ratio", 0, 1)
@@ -99,7 +101,7 @@ def _at_penalties(
             def again(falling: Floats) -> Path:
                 nonlocal rounds
                 path, rounds = _at_penalties(
-                    design, falling, l1_ratio, factors, positive, depth, tol, max_iter
+                    design, falling, l1_ratio, factors, positive, depth, tol, max_iter, with_df
                 )
                 return path
 
@@ -132,15 +134,17 @@ def _at_penalties(
     coefs, loss, evidence = prove(methods, penalty, steps, tol)
 
     columns, coefs = in_column_order(engine.working.columns, coefs)
-    df = None
-    if l1_ratio < 1:
+    df: Deferred[Floats | None] | None = None
+    if l1_ratio < 1 and not with_df:
+        df = Deferred(lambda: None)
+    elif l1_ratio < 1:
         l2, used_factors = penalty.l2, factors[columns]
         df = shrunken_df(design, columns, coefs, lambda step, on: l2[step] * used_factors[on])
     path = make_path(design, method, grid, columns, coefs, loss, evidence, deferred_df=df)
     return path, steps.solved.rounds
 
 
-@path_function(Family(solve, gram_is_cheaper, {}))
+@path_function(Family(solve, gram_is_cheaper, {"with_df": False}))
 @serial_blas
 def lasso_path(
     X: Any,
