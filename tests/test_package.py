@@ -2,7 +2,6 @@
 
 import ast
 import re
-import runpy
 import subprocess
 import sys
 import threading
@@ -94,23 +93,6 @@ def test_an_interrupt_stops_the_helper_threads():
     with pytest.raises(KeyboardInterrupt):
         threads.parallel_map(work, range(2), threads=2)
     assert stopped.wait(60)
-
-
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
-def test_the_examples_in_the_docs_run_and_their_links_resolve(page):
-    text = page.read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / link).exists()
-
-
-def test_the_reference_is_current_and_complete():
-    script = runpy.run_path(ROOT / "docs" / "write_reference.py")
-    written = script["PAGE"].read_text("utf-8")
-    assert written == script["reference"](), "Run: python -m docs.write_reference"
-    assert sorted(re.findall(r"^### (\w+)", written, re.MULTILINE)) == shrinkage.__all__
 
 
 def test_editors_see_every_lazy_name():

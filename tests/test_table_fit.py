@@ -188,7 +188,7 @@ def test_results_pickle_without_the_table():
         ({"group": "garden", "folds": 3}, "at least 3 groups"),
         ({"method": "laso"}, "Did you mean 'lasso'"),
         ({"method": "ridge", "l1_ratio": 0.3}, "no option of ridge"),
-        ({"rule": "max"}, "min or 1se"),
+        ({"rule": "max"}, "'min', '1se'"),
         ({"degree": 3}, "1 or 2"),
         ({"folds": 1}, "at least 2"),
         ({"exclude": "area,age,town,garden,sold,noise"}, "no column to predict"),
@@ -264,3 +264,11 @@ def test_the_default_elastic_net_does_not_depend_on_the_units_of_the_target():
 def test_a_key_need_not_be_all_numbers():
     keys = [*map(str, range(119)), "A17"]
     assert "customer id" not in read_dataset(HOUSES.assign(**{"customer id": keys}), "price").names
+
+
+def test_levels_that_differ_only_in_spelling_are_pointed_out():
+    frame = houses()
+    assert not any("spell" in note for note in shrinkage.fit(frame, "price").notes)
+    frame.loc[:3, "town"] = ["york", "York.", "york", "York."]
+    [note] = [note for note in shrinkage.fit(frame, "price").notes if "spell" in note]
+    assert all(repr(word) in note for word in ("town", "York", "york", "York."))

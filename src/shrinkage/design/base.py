@@ -52,8 +52,12 @@ class Design(ABC):
     X: Any
 
     def __init__(
-        self, y: Floats, weights: Floats | None, setup: Setup, moments: "Moments | None" = None
-    ) -> None:
+        self, X: Any, y: Floats, weights: Floats | None, setup: Setup,
+        moments: "Moments | None" = None,
+    ) -> None:  # fmt: skip
+        self.X, (self.n_rows, self.n_columns) = X, X.shape
+        self.entries = self.n_rows * self.n_columns
+        self._prepare()
         self.setup, self.weights, self.moments = setup, weights, moments
         if weights is None:
             self.total_weight = float(len(y))
@@ -66,6 +70,9 @@ class Design(ABC):
         self.n_observations = len(self.rows)
         self._gram: Floats | None = None
         self._describe(y)
+
+    def _prepare(self) -> None:  # noqa: B027
+        """Set up what the first pass over X needs."""
 
     def _describe(self, y: Floats) -> None:
         self.y = y

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,23 +14,8 @@ from shrinkage.numerics.arrays import Floats, Indices, spans
 from shrinkage.numerics.bands import BLOCK_ENTRIES
 from shrinkage.numerics.threads import SECONDS_PER_ENTRY, parallel_spans
 
-if TYPE_CHECKING:
-    from shrinkage.design.precomputed import Moments
-
 
 class CompactDesign(Design):
-    def __init__(
-        self,
-        X: Any,
-        y: Floats,
-        weights: Floats | None,
-        setup: Setup,
-        moments: "Moments | None" = None,
-    ) -> None:
-        self.X, (self.n_rows, self.n_columns) = X, X.shape
-        self.entries = self.n_rows * self.n_columns
-        super().__init__(y, weights, setup, moments)
-
     @property
     def pass_seconds(self) -> float:
         return 2 * self.entries * SECONDS_PER_ENTRY

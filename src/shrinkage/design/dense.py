@@ -1,40 +1,28 @@
 """A dense X of float64 or float32 in either order, read in place."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from shrinkage.design import dense_kernels as kernels
-from shrinkage.design.base import Design, Setup
+from shrinkage.design.base import Design
 from shrinkage.numerics.arrays import Floats, Indices, read_only, spans
 from shrinkage.numerics.bands import BLOCK_ENTRIES, gram_of_bands
 from shrinkage.numerics.lanes import LANES, weighted_block
 from shrinkage.numerics.threads import parallel_spans
-
-if TYPE_CHECKING:
-    from shrinkage.design.precomputed import Moments
 
 _WORTH_NOT_COPYING = 2**14
 _TILE_HEIGHT = 512
 
 
 class DenseDesign(Design):
-    def __init__(
-        self,
-        X: Floats,
-        y: Floats,
-        weights: Floats | None,
-        setup: Setup,
-        moments: "Moments | None" = None,
-    ) -> None:
-        if not ((X.flags.f_contiguous or X.flags.c_contiguous) and X.flags.aligned):
-            X = X.copy(order="F")
-        self.X, (self.n_rows, self.n_columns), self.entries = X, X.shape, X.size
-        self._by_columns = X.flags.f_contiguous
+    def _prepare(self) -> None:
+        if not (self.X.flags.forc and self.X.flags.aligned):
+            self.X = self.X.copy(order="F")
+        self._by_columns = self.X.flags.f_contiguous
         # Always read-only and C-ordered, so that each kernel is compiled once.
-        self._storage = read_only(X.T if self._by_columns else X)
-        super().__init__(y, weights, setup, moments)
+        self._storage = read_only(self.X.T if self._by_columns else self.X)
 
     def _column_sums(self, centred_y: Floats) -> Floats:
         add_up = kernels.sums_by_columns if self._by_columns else kernels.sums_by_rows

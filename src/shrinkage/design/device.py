@@ -1,20 +1,17 @@
 """A dense X that stays on its device. It is read in bands, each cast to float64 and centred."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from shrinkage.design.base import Design, Setup, is_run
+from shrinkage.design.base import Design, is_run
 from shrinkage.errors import InputError
 from shrinkage.inputs import require_finite
 from shrinkage.numerics import devices
 from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.devices import as_float64, to_host
 from shrinkage.numerics.threads import stop_if_cancelled
-
-if TYPE_CHECKING:
-    from shrinkage.design.precomputed import Moments
 
 _ALL = slice(None)
 
@@ -48,18 +45,6 @@ def first_flagged(flags: Any) -> tuple[int, int] | None:
 
 
 class DeviceDesign(Design):
-    def __init__(
-        self,
-        X: Any,
-        y: Floats,
-        weights: Floats | None,
-        setup: Setup,
-        moments: "Moments | None" = None,
-    ) -> None:
-        self.X, (self.n_rows, self.n_columns) = X, X.shape
-        self.entries = self.n_rows * self.n_columns
-        super().__init__(y, weights, setup, moments)
-
     @property
     def _xp(self) -> Any:
         return devices.namespace(self.X)

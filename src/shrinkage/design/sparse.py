@@ -1,12 +1,12 @@
 """A sparse X, which stays sparse."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from shrinkage.design import sparse_kernels as kernels
-from shrinkage.design.base import Design, Setup
+from shrinkage.design.base import Design
 from shrinkage.design.gathered import Gathered
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices, read_only, spans
@@ -18,36 +18,27 @@ from shrinkage.numerics.threads import (
     stop_if_cancelled,
 )
 
-if TYPE_CHECKING:
-    from shrinkage.design.precomputed import Moments
-
 _Result = TypeVar("_Result")
 _SECONDS_PER_STORED_ENTRY = 4 * SECONDS_PER_ENTRY
 
 
 class SparseDesign(Design):
-    def __init__(
-        self,
-        X: Any,
-        y: Floats,
-        weights: Floats | None,
-        setup: Setup,
-        moments: "Moments | None" = None,
-    ) -> None:
-        if max(X.shape) >= 2**31:
-            raise InputError(f"X has shape {X.shape}. The limit is 2³¹ − 1 rows and columns.")
-        self.X, (self.n_rows, self.n_columns), self.entries = X, X.shape, X.nnz
-        self._raw = _kernel_view(X)
-        super().__init__(y, weights, setup, moments)
+    def _prepare(self) -> None:
+        if max(self.X.shape) >= 2**31:
+            raise InputError(f"X has shape {self.X.shape}. The limit is 2³¹ − 1 rows and columns.")
+        self.entries, self._raw = self.X.nnz, _kernel_view(self.X)
+
+    def _describe(self, y: Floats) -> None:
+        super()._describe(y)
         # A correction made afterwards loses digits where the mean dwarfs the spread. Such a column
         # is nearly full, so centring a copy of it costs little.
         heavy = np.abs(self.center) * self.multipliers > 2 * self.norms
-        self._shifted, self._csc, self._center = X, self._raw, self.center
+        self._shifted, self._csc, self._center = self.X, self._raw, self.center
         if heavy.any():
             from scipy.sparse import csc_array
 
             shift = csc_array(self.shares[:, None] > 0) @ csc_array((self.center * heavy)[None])
-            self._shifted = csc_array(X) - shift
+            self._shifted = csc_array(self.X) - shift
             self._csc = _kernel_view(self._shifted)
             left_by_rounding = (self.sums[0] - self.center) + self.sums[1]
             self._center = np.where(heavy, left_by_rounding, self.center)

@@ -35,14 +35,14 @@ def conjugate_gradients(
         curvature = column_dots(direction, image)
         # A direction with no curvature beyond rounding means a singular system: stop there.
         step = ratio(size, curvature * (unfinished & (curvature > 64 * EPS * size)))
-        _advance(step, *map(np.ravel, (image, weights, solution, residual, direction)), size)
+        _advance(step, size, *map(np.ravel, (image, weights, solution, residual, direction)))
     return solution, iterations
 
 
 @kernel
 def _advance(
-    step: Floats, image: Floats, weights: Floats, solution: Floats, residual: Floats,
-    direction: Floats, size: Floats,
+    step: Floats, size: Floats, image: Floats, weights: Floats, solution: Floats, residual: Floats,
+    direction: Floats,
 ) -> None:  # fmt: skip
     """Take the step, and turn to the next direction. Flat arrays make the loops long."""
     count = len(step)

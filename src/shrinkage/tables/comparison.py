@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkage import inputs
 from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.threads import serial_blas
@@ -23,7 +24,7 @@ from shrinkage.tables.words import counted, rounded
 USUAL_METHODS = (
     "least-squares", "ridge", "lasso", "relaxed-lasso", "elastic-net", "stepwise", "best-subset",
 )  # fmt: skip
-_MOST_TERMS_PROVED = 40  # Fewer than in a fit, since every outer fold would take the time limit.
+_MOST_TERMS_PROVED = 20  # Fewer than in a fit, since proofs would be repeated sixty times.
 _INNER_FOLDS = 5
 
 
@@ -47,7 +48,7 @@ def compare(
     names = tuple(dict.fromkeys(tuning.method_name(n) for text in listed for n in text.split(",")))
     if not names:
         raise InputError("methods is empty. Name at least one.")
-    tuning.check_rule(rule)
+    inputs.choice(rule, "rule", tuning.RULES)
     data = read_dataset(table, target, **columns)
     labels = tuning.fold_labels(data, folds, seed)
     shape = len(names), labels.max() + 1

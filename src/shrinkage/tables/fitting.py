@@ -68,7 +68,7 @@ def fit(
     progress: called with the work done and its total.
     """
     name = methods.method_name(method, options)
-    methods.check_rule(rule)
+    inputs.choice(rule, "rule", methods.RULES)
     request = Request(
         target, exclude, keep, categorical, weights, group, degree, decimal, dates, sheet
     )

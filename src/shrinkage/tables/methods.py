@@ -24,6 +24,7 @@ from shrinkage.tables.reading.stream import Progress
 from shrinkage.tables.sums import Rows, Sums, summed, sweep_in_memory
 
 _Data = TypeVar("_Data", bound=Outline)
+RULES = ("min", "1se")
 _USUAL_FOLDS = 10
 # From these sizes on, one sweep for the folds' moments beats encoding each fold's rows afresh.
 _FEWEST_ROWS_SUMMED, _ROWS_PER_TERM = 20_000, 10
@@ -167,8 +168,3 @@ def _of_moments(basis: Encoding, parts: list[Moments], data: Outline) -> dict[st
 
 def chosen_step(cv: CrossValidation, rule: str) -> int:
     return cv.best_index if rule == "min" else cv.one_se_index
-
-
-def check_rule(rule: str) -> None:
-    if rule not in ("min", "1se"):
-        raise InputError(f"rule must be min or 1se, not {rule!r}.")

@@ -135,6 +135,14 @@ def notes_on(columns: list[Column], left_out: dict[str, str]) -> tuple[str, ...]
     return (*_notes_on_left_out(left_out), *_notes_on_encoding(columns))
 
 
+def _spelt_alike(levels: Iterable[str | None]) -> list[str]:
+    """The first levels that differ only in letter case, spacing or a final full stop."""
+    spellings: dict[str, list[str]] = {}
+    for level in filter(None, levels):
+        spellings.setdefault("".join(level.casefold().split()).rstrip("."), []).append(level)
+    return next((alike for alike in spellings.values() if len(alike) > 1), [])
+
+
 def _notes_on_left_out(reasons: dict[str, str]) -> Iterable[str]:
     for reason in sorted(set(reasons.values())):
         yield f"Left out as {reason}: {quoted([n for n in reasons if reasons[n] == reason])}."
@@ -145,5 +153,11 @@ def _notes_on_encoding(columns: list[Column]) -> Iterable[str]:
         yield f"Missing values were filled with the mean, and flagged, in {quoted(gaps)}."
     if gaps := [column.name for column in columns if None in column.levels[-1:]]:
         yield f"Missing cells count as a level of their own in {quoted(gaps)}."
+    for column in columns:
+        if alike := _spelt_alike(column.levels):
+            yield (
+                f"In {column.name!r}, {quoted(alike)} count as different levels. If they mean the "
+                "same, spell them the same."
+            )
     if dated := [column.name for column in columns if column.kind == "date"]:
         yield f"Dates count days since 1970-01-01 in {quoted(dated)}."

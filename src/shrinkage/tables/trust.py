@@ -43,7 +43,7 @@ def trust(
     samples: how many half-samples the lasso is fitted to again, at the same penalty.
     The other arguments are those of `fit`.
     """
-    methods.check_rule(rule)
+    inputs.choice(rule, "rule", methods.RULES)
     samples = inputs.count(samples, "samples", least=10)
     data = read_dataset(
         table, target, exclude=exclude, categorical=categorical, weights=weights, group=group,

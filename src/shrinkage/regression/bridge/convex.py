@@ -58,14 +58,13 @@ def convex_fits(
         stiffness = _stiffness(rest)
         loss, gap, kkt = _measured(rest, coefs, grid, factors, q, design.null_loss, stiffness)
     proved = is_proved(gap, kkt, tol)
-    if is_default and proved[0] and not (proved.all() or rounds[proved.argmin()] >= max_rounds):
-        grid, coefs, rounds, loss, gap, kkt, proved = (
-            each[: proved.argmin()] for each in (grid, coefs, rounds, loss, gap, kkt, proved)
-        )
+    first = int(proved.argmin())
+    kept = slice(first if is_default and first and rounds[first] < max_rounds else None)
     status = np.where(proved, OPTIMAL, STOPPED).astype(np.int8)
     unique = np.full(len(grid), UNIQUE if free.are_independent else NOT_UNIQUE, np.int8)
-    columns, coefs = free.restore(design, live, coefs[:, live].T)
-    return BridgeFits(grid, columns, coefs.T, loss, Evidence(status, gap, kkt, unique), rounds)
+    evidence = Evidence(status[kept], gap[kept], kkt[kept], unique[kept])
+    columns, coefs = free.restore(design, live, coefs[kept, live].T)
+    return BridgeFits(grid[kept], columns, coefs.T, loss[kept], evidence, rounds[kept])
 
 
 def _measured(

@@ -60,7 +60,7 @@ def local_fits(
     while done < len(l1) and not (active > most and done > places[0]):
         # A whole batch of a coarse grid would go far past the limit.
         fall = np.count_nonzero(l1[done:] >= l1[done] / 2) if most < design.n_columns else LANES
-        stop = len(l1) if working.complete else min(done + min(fall, LANES), len(l1))
+        stop = len(l1) if working.complete else min(done + min(int(fall), LANES), len(l1))
         parts.append(engine.solve(penalty.steps(slice(done, stop))))
         done, active = stop, int(np.count_nonzero(engine.last_solution))
     grid, places = grid[places < done], places[places < done]

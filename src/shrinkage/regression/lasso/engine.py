@@ -86,18 +86,14 @@ class Engine:
     def last_solution(self) -> Floats:
         return self._start
 
-    def gradient_of(self, columns: Indices) -> Floats:
-        """At the step last measured, while the working set is not complete."""
-        return self._gradients[columns, self._lanes_used - 1]
-
     def gradient(self) -> tuple[Floats, float]:
         """Zᵀr at the last step solved, and the length of the terms that r was summed from."""
-        working = self.working
-        length = math.sqrt(working.design.null_loss) + np.abs(self._start) @ working.norms
+        working, start = self.working, self.working.widened(self._start)
+        length = math.sqrt(working.design.null_loss) + np.abs(start) @ working.norms
         if not working.complete:
             return self._gradients[:, self._lanes_used - 1], length
         gradient = np.empty(len(working))
-        gradient[working.columns] = working.correlations - working.gram_times(self._start)
+        gradient[working.columns] = working.correlations - working.gram_times(start)
         return gradient, length
 
     def solve(self, penalty: Penalty, optional_below: float = 0.0) -> Steps:

@@ -211,7 +211,7 @@ class Tracer:
         """Keep the factored and the active columns, and those nearest their thresholds."""
         working, factored = self.working, self._order[: self._size]
         coefs, signs = working.widened(last.coefs), working.widened(last.signs)
-        pulls = ratio(np.abs(self._engine.gradient_of(working.columns)), working.factors)
+        pulls = ratio(np.abs(self._engine.gradient()[0][working.columns]), working.factors)
         pulls[(signs[0] != 0) | (working.factors == 0)] = np.inf
         pulls[last.coefs.shape[1] :] = np.inf  # Those that have just come.
         pulls[factored] = -1.0

@@ -23,7 +23,7 @@ from shrinkage.results.certificate import NOT_UNIQUE, UNIQUE, UNKNOWN
 
 _MOST_COLUMNS, _MOST_ON_FEW_ROWS, _FEW_ROWS = 2000, 5000, 500
 _MOST_ENTRIES = 2**25  # Of one square matrix for each level of the tree.
-_QUICKLY_ENUMERATED = 1e5
+_QUICKLY_ENUMERATED = 1e3  # Subsets. Each dependent one goes back to Python, which is slow.
 _Caps = Callable[[], Floats]
 
 
