@@ -81,7 +81,8 @@ def _tuned(data: Dataset, method: tuning.Method, labels: Indices, rule: str) -> 
         function, options = tuning.call_of(method, data, {})
         return function(data.X, data.y, **options)[0]
     timed = method.function in ("subset_path", "l0_path")
-    options = {"time_limit": 0} if timed and len(data.encoding) > _MOST_TERMS_PROVED else {}
+    hard = len(data.encoding) > min(_MOST_TERMS_PROVED, data.n_rows / 2)
+    options = {"time_limit": 0} if timed and hard else {}
     cv = tuning.tune(data, method, labels, options)
     return cv.path[tuning.chosen_step(cv, rule)]
 
