@@ -19,6 +19,7 @@ from shrinkage.numerics.threads import (
 )
 
 _Result = TypeVar("_Result")
+_CACHED_ENTRIES = 2**15
 _SECONDS_PER_STORED_ENTRY = 4 * SECONDS_PER_ENTRY
 
 
@@ -154,10 +155,13 @@ class SparseDesign(Design):
         """Z[:, left]ᵀZ[:, right]. It is quickest with few columns on the right."""
         by_rows = kernels.transpose(self._csc, right, self.shares)
         out = self._cross_products(self._csc, left, by_rows, len(right))
-        if self.setup.fit_intercept:
-            out -= np.outer(self._center[left], self._center[right])
-        out *= self.multipliers[left, None]
-        out *= self.multipliers[right]
+        center, scale = self._center[right], self.multipliers[right]
+        for band in spans(len(left), max(1, _CACHED_ENTRIES // max(len(right), 1))):
+            part = out[band]
+            if self.setup.fit_intercept:
+                part -= np.outer(self._center[left[band]], center)
+            part *= self.multipliers[left[band], None]
+            part *= scale
         return out
 
     def _cross_products(

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from shrinkage.design import Design
-from shrinkage.numerics.arrays import Floats, Indices, ratio
+from shrinkage.numerics import lapack
+from shrinkage.numerics.arrays import Floats, Indices, column_dots, ratio
 from shrinkage.numerics.jit import kernel
+from shrinkage.numerics.threads import serial_blas
 from shrinkage.regression.support_fits import gram_of
 from shrinkage.results import Path
 from shrinkage.results.base import Deferred
@@ -17,6 +19,7 @@ from shrinkage.results.criteria import Sample
 
 # For the sake of criteria, a path holds on to a Gram matrix of up to this many columns.
 _MOST_HELD = 1000
+_CLEAR_PIVOT = 1e-4
 
 
 def make_path(
@@ -111,7 +114,12 @@ def shrunken_df(
         bends = curvature(step, used)
         units = np.sqrt(inside.diagonal() + np.abs(bends))
         inside = inside / np.outer(units, units)
-        inverse = np.linalg.pinv(inside + np.diag(bends / units**2), 1e-14, hermitian=True)
+        bends = bends / units**2
+        upper = lapack.cholesky(inside + np.diag(bends)) if len(used) else None
+        if upper is not None and upper.diagonal().min() > _CLEAR_PIVOT:
+            root = lapack.inverse_triangle(upper)
+            return float(len(used) - bends @ column_dots(root.T, root.T))
+        inverse = np.linalg.pinv(inside + np.diag(bends), 1e-14, hermitian=True)
         return float(np.vdot(inverse, inside))
 
-    return Deferred(lambda: np.array([trace(step) for step in range(len(supports))]))
+    return Deferred(serial_blas(lambda: np.array([trace(step) for step in range(len(supports))])))

@@ -30,6 +30,11 @@ class ActiveSet:
         self._upper, self._order = np.empty((0, 0)), np.empty(0, np.intp)
         self._factored, self._factored_l2 = 0, 0.0
 
+    @property
+    def size(self) -> int:
+        """How many columns the factor has now."""
+        return self._factored
+
     def solve(self, penalty: Penalty, start: Floats) -> Solved:
         working = self._working
         anchor, length = np.zeros(len(start)), math.sqrt(working.design.null_loss)

@@ -23,6 +23,7 @@ MOST_FACTORED = 12_000
 # Below this size nothing beats the factor. The lasso, which never refactors, gets four times more.
 ALWAYS_FACTORED = 128
 _MOST_THREADS = 4
+_SECONDS_A_NEW_ENTRY = 2e-8  # Of a large Gram matrix, most of it in page faults.
 _MOST_PRODUCTS = 50_000
 _PYTHON_SECONDS_A_ROUND = 1e-4
 
@@ -52,6 +53,7 @@ class Methods:
         after = min(len(start), 1.5 * before + LANES) if penalty.l1[-1] else len(start)
         active = float(before + after) / 2
         by_factor = self._factor_seconds(penalty, active, float(after - before))
+        by_factor += self._catching_up_seconds(penalty, int(before))
         by_rows = self._row_seconds(penalty)
         product = self._product_seconds()
         expected = self._expected_products(penalty, active)
@@ -108,6 +110,11 @@ class Methods:
         rounds = steps * (gradients + solves) * SECONDS_PER_ENTRY
         refactor = steps * active**3 / 3 * SECONDS_PER_FLOP if penalty.l2.any() else 0.0
         return rounds + refactor + 2 * entering * active**2 * SECONDS_PER_FLOP
+
+    def _catching_up_seconds(self, penalty: Penalty, active: int) -> float:
+        """What the lasso's factor must first spend, after steps that were solved without it."""
+        missing = max(active - self.active_set.size, 0) * (not penalty.l2.any())
+        return missing * (active**2 * SECONDS_PER_FLOP + len(self.working) * _SECONDS_A_NEW_ENTRY)
 
     def _row_seconds(self, penalty: Penalty) -> float:
         working = self.working

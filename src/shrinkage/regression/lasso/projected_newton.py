@@ -6,6 +6,8 @@ overshoots is halved, and damps the next, which tames singular systems.
 Eight penalties share every product with the working set, one in each column of the arrays here.
 """
 
+import functools
+
 import numpy as np
 
 from shrinkage.numerics.arrays import Floats, column_dots, ratio
@@ -21,6 +23,13 @@ _ROUGH, _FINE = 0.1, 1e-3
 _MOST_HALVINGS = 8
 _LEAST_DAMPING = 1e-5
 _MOST_ITERATIONS_A_ROUND = 200
+
+
+def _damped_times(working: WorkingSet, damped: Floats | None, vectors: Floats) -> Floats:
+    product = working.gram_times(vectors)
+    if damped is not None:
+        product += damped * vectors
+    return product
 
 
 def projected_newton(
@@ -62,7 +71,7 @@ def projected_newton(
         settled = settled and bool(entering.mean() <= 1e-3)
         damped = ridge + damping * squares
         step, iterations = conjugate_gradients(
-            lambda vectors, damped=damped: working.gram_times(vectors) + damped * vectors,  # type: ignore[misc]
+            functools.partial(_damped_times, working, damped if damped.any() else None),
             imbalance,
             inverse_diagonal * np.abs(signs),
             _FINE if settled and rounds > 3 else _ROUGH,
