@@ -230,3 +230,12 @@ def test_a_given_grid_keeps_its_order():
 def test_options_are_checked(option):
     with pytest.raises(InputError, match=next(iter(option))):
         lasso_path(*regression(0, 5, 2), **option)
+
+
+def test_threads_that_share_an_elastic_net_agree_with_one(monkeypatch):
+    X, y = regression(0, 400, 700)
+    alone = lasso_path(X, y, l1_ratio=0.2, alphas=30, depth=1e-3)
+    monkeypatch.setattr(methods, "thread_count", lambda _: 3)
+    shared = lasso_path(X, y, l1_ratio=0.2, alphas=30, depth=1e-3)
+    assert_optimal(X, y, shared, l1_ratio=0.2)
+    assert_allclose(shared.coefs, alone.coefs, atol=1e-8)

@@ -133,3 +133,16 @@ def test_past_5000_rows_and_columns_it_iterates_and_uses_folds():
     fitted = shrinkage.RidgeCV(alphas=[0.1, 1, 100]).fit(X, y)
     assert (fitted.alpha_, fitted.certificate_.status) == (1, "optimal")
     assert_allclose((y - fitted.predict(X)) @ X, fitted.coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(25, 600), (600, 40)])
+def test_many_penalties_on_offset_columns_equal_explicit_fits(shape):
+    X, y = regression(0, *shape)
+    X, alphas, weights = X + 50, np.geomspace(1e4, 1e-9, 40), 1.0 + np.arange(len(y)) % 3
+    path = ridge_path(X, y, alphas=alphas, sample_weight=weights)
+    for step in (0, 20, 39):
+        assert_allclose(
+            path[step].coef, ridge(X, y, alphas[step], sample_weight=weights)[1], 1e-5, 1e-7
+        )
+        rss = weights @ np.square(y - path[step].predict(X))
+        assert path.rss[step] == pytest.approx(rss, rel=1e-6, abs=1e-12)

@@ -149,7 +149,7 @@ def matrix(X: Any, wanted: Names = None, compact: bool = False) -> tuple[Any, Na
     if (values := plain_values(X)) is not None:
         labels = tuple(map(str, list(X.columns)))
         if wanted in (None, labels):
-            return matrix(values, compact=compact or stays_compact(values))[0], labels
+            return matrix(values, compact=compact)[0], labels
     if (frame := _frame(X)) is not None:
         if wanted is not None:
             frame = frame[:, named_columns(frame.columns, wanted)]
