@@ -33,9 +33,8 @@ def with_room(array: _Array, used: int, needed: int, limit: int, axes: int = 1) 
     """`array`, or a larger one with the same first `used` entries, on its first `axes` axes."""
     if needed <= len(array):
         return array
-    # Mid-sized arrays grow faster, since touching fresh memory is then most of their cost.
-    roomy = needed + max(min(needed + 64, 384), needed // (2 if 1700 < needed < 6000 else 6))
     # An odd multiple of eight keeps rows from sharing cache sets.
+    roomy = needed + max(min(needed + 64, 384), needed // 6)
     capacity = max(needed, min(limit, roomy // 16 * 16 + 8))
     larger: Any = np.empty((capacity,) * axes + array.shape[axes:], array.dtype)
     kept = (slice(used),) * axes
