@@ -105,10 +105,10 @@ def _gap(
     blur += norm * np.square(design.rounding()[columns] / design.norms[columns]).max()
     if found.alphas[0]:
         theta, length = residual, float(np.linalg.norm(residual))
-        unspent = length * max(radius - length - noise, 0.0)
+        unspent = length * max(radius - length - noise, 0.0) / found.alphas[0]
     else:
-        theta, unspent = direction, abs(float(np.vdot(direction, residual)))
+        theta, unspent = direction, abs(np.vdot(direction, residual)) / fall
     gradient = design.correlate(theta)[:, 0]
     pulls = (gradient if positive else np.abs(gradient)) - noise * design.norms
-    bound = ratio(coef @ gradient[columns] - unspent, ratio(pulls, factors).max())
-    return float(np.clip(max(1 - bound / norm, 0) + blur / norm, 0, 1))
+    bound = ratio(coef @ gradient[columns], ratio(pulls, factors).max())
+    return float(np.clip(max(1 - bound / norm, 0) + (unspent + blur) / norm, 0, 1))
