@@ -8,7 +8,7 @@ from search import false_claims
 import shrinkage
 
 
-@pytest.mark.parametrize("seed", [*range(36), 41, 138, 162, 325, 486, 498, 1555, 3252])
+@pytest.mark.parametrize("seed", [*range(36), 41, 138, 162, 325, 486, 498, 1555, 3006, 3252, 3775])
 def test_no_certificate_claims_more_than_exact_arithmetic_confirms(seed):
     assert not false_claims("exact", seed)
 

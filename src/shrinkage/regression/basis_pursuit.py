@@ -12,7 +12,7 @@ from shrinkage.errors import InputError
 from shrinkage.numerics.arrays import Floats, column_dots, ratio
 from shrinkage.numerics.lanes import LANES
 from shrinkage.numerics.threads import serial_blas
-from shrinkage.optimality import ROUNDING
+from shrinkage.optimality import KKT_TOLERANCE, ROUNDING
 from shrinkage.optimality.lasso import LOOSE
 from shrinkage.regression.lasso.homotopy import exact_path
 from shrinkage.regression.lasso.tracer import Goal
@@ -109,6 +109,11 @@ def _gap(
     else:
         theta, unspent = direction, abs(np.vdot(direction, residual)) / fall
     gradient = design.correlate(theta)[:, 0]
-    pulls = (gradient if positive else np.abs(gradient)) - noise * design.norms
-    bound = ratio(coef @ gradient[columns], ratio(pulls, factors).max())
-    return float(np.clip(max(1 - bound / norm, 0) + (unspent + blur) / norm, 0, 1))
+    pulls = gradient if positive else np.abs(gradient)
+    forgiving, strict = (
+        1 - ratio(coef @ gradient[columns], ratio(each, factors).max()) / norm
+        for each in (pulls - noise * design.norms, pulls)
+    )
+    # Under a penalty near the rounding floor, forgiving that floor would hide any violation.
+    shortfall = max(strict if strict > KKT_TOLERANCE else 0, forgiving, 0)
+    return float(min(shortfall + (unspent + blur) / norm, 1))

@@ -103,4 +103,7 @@ def _refine(
         coefs[:, better], measures[:, better] = trial[:, better], trial_measures[:, better]
         if not better.all():
             break
+    if not spectrum.from_gram:  # The coefficients may be so long that the residual is noisy.
+        noise = EPS / 2 * (design.norms[live] @ np.abs(coefs))
+        measures[1] = np.square(np.sqrt(measures[1]) + noise)
     return measures
