@@ -7,6 +7,7 @@ import polars as pl
 
 from shrinkage.numerics.arrays import Flags, Floats
 
+_MONTH = np.timedelta64(1, "M")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _NAME = f"(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 # Python and Polars both read this pattern.
@@ -88,6 +89,6 @@ def days(cells: pl.Series) -> dict[str, Floats]:
 
 def _day_number(year: Floats, month: Floats, day: Floats) -> Floats:
     months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
-    start, end = (m.astype("M8[D]").astype(np.int64) for m in (months, months + 1))
+    start, end = (m.astype("M8[D]").astype(np.int64) for m in (months, months + _MONTH))
     real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(real, start + day - 1, np.nan)
