@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,15 @@ def test_blas_gets_its_threads_back():
         with pytest.raises(shrinkage.InputError):
             shrinkage.lasso_path([[1.0]], [1, 2])
         assert threadpool_info() == before
+
+
+def test_a_fit_leaves_other_threads_free_to_limit_blas():
+    shrinkage.lasso_path(*regression(0, 10, 2))
+    limited = threads.serial_blas(threadpool_info)
+    with ThreadPoolExecutor(1) as pool:
+        libraries = pool.submit(limited).result()
+    ours = {each.filepath for each in threads._cores.libraries}
+    assert {each["num_threads"] for each in libraries if each["filepath"] in ours} == {1}
 
 
 def test_an_interrupt_stops_the_helper_threads():

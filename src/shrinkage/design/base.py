@@ -170,7 +170,7 @@ class Design(ABC):
 
     def _means_are_mild(self) -> bool:
         """Where no mean exceeds its column's spread, centring afterwards loses at most a bit."""
-        return bool((np.abs(self.center) * self.multipliers <= self.norms).all())
+        return not np.count_nonzero(np.abs(self.center) * self.multipliers > self.norms)
 
     def correlate(self, vectors: Floats) -> Floats:
         """Zᵀ·vectors"""
@@ -287,7 +287,10 @@ class Design(ABC):
 
     def to_user_units(self, columns: Indices, coefs: Floats) -> tuple[Floats, Floats]:
         """The user's coefficients and intercepts for rows of working coefficients."""
-        coefs = coefs * self.multipliers[columns]
+        if np.count_nonzero(self.multipliers != 1):
+            coefs = coefs * self.multipliers[columns]
+        if not self.setup.fit_intercept:
+            return coefs, np.zeros(coefs.shape[:-1])
         return coefs, self.y_center - coefs @ self.center[columns]
 
 

@@ -12,7 +12,6 @@ from shrinkage.numerics.bands import BLOCK_ENTRIES, gram_of_bands
 from shrinkage.numerics.lanes import LANES, weighted_block
 from shrinkage.numerics.threads import parallel_spans
 
-_WORTH_NOT_COPYING = 2**14
 _TILE_HEIGHT = 512
 
 
@@ -23,6 +22,10 @@ class DenseDesign(Design):
         self._by_columns = self.X.flags.f_contiguous
         # Always read-only and C-ordered, so that each kernel is compiled once.
         self._storage = read_only(self.X.T if self._by_columns else self.X)
+
+    def _describe(self, y: Floats) -> None:
+        super()._describe(y)
+        self._mild = not self.setup.fit_intercept or self._means_are_mild()
 
     def _column_sums(self, centred_y: Floats) -> Floats:
         add_up = kernels.sums_by_columns if self._by_columns else kernels.sums_by_rows
@@ -49,10 +52,11 @@ class DenseDesign(Design):
 
     def correlate_lanes(self, block: Floats, out: Floats) -> None:
         multiply = kernels.correlate_by_columns if self._by_columns else kernels.correlate_by_rows
-        weighted, _ = weighted_block(block, self.root_shares)
+        weighted, sums = weighted_block(block, self.root_shares)
+        scaling = self.center, self.multipliers, self._mild
         parallel_spans(
             lambda span: multiply(
-                self._storage, span.start, span.stop, self.center, self.multipliers, weighted, out
+                self._storage, span.start, span.stop, *scaling, weighted, sums, out
             ),
             self.n_columns,
             self.pass_seconds,
@@ -67,8 +71,7 @@ class DenseDesign(Design):
     # then read X in place, which saves copying it block by block.
 
     def _can_centre_afterwards(self) -> bool:
-        in_place = self.entries > _WORTH_NOT_COPYING and self.X.dtype == np.float64
-        return in_place and self._means_are_mild()
+        return self._mild and self.X.dtype == np.float64
 
     def correlate(self, vectors: Floats) -> Floats:
         if vectors.shape[1] < 4 * LANES:

@@ -1,13 +1,14 @@
-"""Passes over a dense X, stored by columns or by rows. They centre before they multiply.
+"""Passes over a dense X, stored by columns or by rows.
 
-X is float64 or float32. All arithmetic is in float64.
+They centre before they multiply, unless told otherwise. X is float64 or float32.
+All arithmetic is in float64.
 """
 
 import numpy as np
 from numba import carray
 
 from shrinkage.numerics.arrays import Floats, Indices
-from shrinkage.numerics.jit import kernel
+from shrinkage.numerics.jit import kernel, subroutine
 from shrinkage.numerics.lanes import (
     LANES,
     TILE,
@@ -76,57 +77,78 @@ def sums_by_rows(
             first[j] = second[j] = mixed[j] = 0.0
 
 
+@subroutine
+def _add_columns(
+    columns: Floats, first: int, stop: int, center: Floats, late: bool, block: Floats, sums: Floats
+) -> None:
+    for i in range(np.uintp(len(block))):
+        prefetch(columns, first + TILE, np.intp(i) * TILE + _AHEAD)
+        factor = load(block, i)
+        for t in range(TILE):
+            j = np.uintp(min(first + t, stop - 1))  # The last tile repeats a column.
+            entry = splat(columns[j, i]) if late else splat(columns[j, i]) - splat(center[j])
+            store(sums, t, add_product(load(sums, t), entry, factor))
+
+
 @kernel
 def correlate_by_columns(
-    columns: Floats,
-    start: int,
-    stop: int,
-    center: Floats,
-    scale: Floats,
-    block: Floats,
-    out: Floats,
-) -> None:
-    """out[j] = scale[j]·(X[:, j] − center[j])ᵀ·block, on eight lanes."""
+    columns: Floats, start: int, stop: int, center: Floats, scale: Floats, late: bool,
+    block: Floats, block_sums: Floats, out: Floats,
+) -> None:  # fmt: skip
+    """out[j] = scale[j]·(X[:, j] − center[j])ᵀ·block, on eight lanes.
+
+    late: centre afterwards, which is quicker.
+    """
     sums = carray(tile_memory(), (TILE, LANES))
+    shift = load(block_sums, 0) * splat(-1.0 if late else 0.0)
     for first in range(start, stop, TILE):
         for t in range(TILE):
-            store(sums, t, splat(0.0))
-        for i in range(np.uintp(len(block))):
-            prefetch(columns, first + TILE, np.intp(i) * TILE + _AHEAD)
-            factor = load(block, i)
-            for t in range(TILE):
-                j = np.uintp(min(first + t, stop - 1))  # The last tile repeats a column.
-                centred = splat(columns[j, i]) - splat(center[j])
-                store(sums, t, add_product(load(sums, t), centred, factor))
+            store(sums, t, shift * splat(center[min(first + t, stop - 1)]))
+        if late:  # Each branch is compiled for its own case.
+            _add_columns(columns, first, stop, center, True, block, sums)
+        else:
+            _add_columns(columns, first, stop, center, False, block, sums)
         for t in range(TILE):
             j = np.uintp(min(first + t, stop - 1))
             store(out, j, load(sums, t) * splat(scale[j]))
 
 
+@subroutine
+def _add_rows(
+    rows: Floats, first: int, stride: int, left: int, right: int, center: Floats, late: bool,
+    factors: Floats, out: Floats,
+) -> None:  # fmt: skip
+    for column in range(np.uintp(left), np.uintp(right)):
+        ahead = first + (np.intp(column) & (TILE - 1)) * stride
+        prefetch(rows, ahead, np.intp(column) + _AHEAD)
+        total, origin = load(out, column), splat(center[column])
+        for t in range(TILE):
+            entry = splat(rows[np.uintp(min(first + t * stride, len(rows) - 1)), column])
+            total = add_product(total, entry if late else entry - origin, load(factors, t))
+        store(out, column, total)
+
+
 @kernel
 def correlate_by_rows(
-    rows: Floats, start: int, stop: int, center: Floats, scale: Floats, block: Floats, out: Floats
-) -> None:
+    rows: Floats, start: int, stop: int, center: Floats, scale: Floats, late: bool,
+    block: Floats, block_sums: Floats, out: Floats,
+) -> None:  # fmt: skip
     """As `correlate_by_columns`."""
     factors = carray(tile_memory(), (TILE, LANES))
     stride, zero = (len(rows) + TILE - 1) // TILE, splat(0.0)
+    shift = load(block_sums, 0) * splat(-1.0 if late else 0.0)
     for left in range(start, stop, 8192):  # The sums of this many columns stay in cache.
         right = min(left + 8192, stop)
         for j in range(left, right):
-            store(out, j, zero)
+            store(out, j, shift * splat(center[j]))
         for first in range(stride):
             for t in range(TILE):
                 row = first + t * stride
                 store(factors, t, load(block, row) if row < len(rows) else zero)
-            for column in range(np.uintp(left), np.uintp(right)):
-                ahead = first + (np.intp(column) & (TILE - 1)) * stride
-                prefetch(rows, ahead, np.intp(column) + _AHEAD)
-                total = load(out, column)
-                for t in range(TILE):
-                    i = np.uintp(min(first + t * stride, len(rows) - 1))
-                    centred = splat(rows[i, column]) - splat(center[column])
-                    total = add_product(total, centred, load(factors, t))
-                store(out, column, total)
+            if late:
+                _add_rows(rows, first, stride, left, right, center, True, factors, out)
+            else:
+                _add_rows(rows, first, stride, left, right, center, False, factors, out)
         for j in range(left, right):
             store(out, j, load(out, j) * splat(scale[j]))
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from shrinkage.design.dense_kernels import correlate_by_rows
 from shrinkage.numerics.arrays import Floats, Indices, read_only, with_room
-from shrinkage.numerics.lanes import empty_block, padded
+from shrinkage.numerics.lanes import LANES, empty_block, padded
 from shrinkage.numerics.threads import SECONDS_PER_ENTRY, SECONDS_PER_FLOP, parallel_spans
+
+_NO_SUMS = np.zeros((1, LANES))
 
 
 class Gathered(ABC):
@@ -49,7 +51,7 @@ class DenseGathered(Gathered):
         super().__init__()
         self._block, self._rows, self._limit = block, np.arange(n_rows), n_columns
         self._copies = np.empty((0, n_rows))
-        self._as_is = np.zeros(n_rows), np.ones(n_rows)  # No centring and no scaling.
+        self._as_is = np.zeros(n_rows), np.ones(n_rows), True  # No centring and no scaling.
 
     def extend(self, columns: Indices) -> None:
         start, stop = len(self.columns), len(self.columns) + len(columns)
@@ -71,7 +73,9 @@ class DenseGathered(Gathered):
             empty_block(len(self._rows)),
         )
         parallel_spans(
-            lambda span: correlate_by_rows(copies, span.start, span.stop, *self._as_is, block, out),
+            lambda span: correlate_by_rows(
+                copies, span.start, span.stop, *self._as_is, block, _NO_SUMS, out
+            ),
             len(out),
             self.pass_seconds,
         )

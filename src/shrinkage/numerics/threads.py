@@ -40,6 +40,7 @@ class _Cores:
     def __init__(self) -> None:
         self.libraries: list[Any] | None = None
         self.original_limits: list[int] = []
+        self._releasable: set[Any] = set()
         self.limited = False
         self.start_afresh()
 
@@ -58,6 +59,8 @@ class _Cores:
                 import scipy.linalg  # noqa: F401  Loads SciPy's BLAS, so that it is found.
 
                 self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+                kinds = set(map(type, self.libraries))
+                self._releasable = {k for k in kinds if hasattr(k, "clear_controlling_thread")}
             if not self.limited:
                 self.original_limits = [library.get_num_threads() for library in self.libraries]
                 self.limited = True
@@ -73,6 +76,9 @@ class _Cores:
     def _set_limits(self, limits: list[int]) -> None:
         for library, limit in zip(self.libraries or (), limits, strict=True):
             library.set_num_threads(limit)
+        # Newer threadpoolctl ignores other threads until the last that set a limit lets go.
+        for kind in self._releasable:
+            kind.clear_controlling_thread()
 
 
 _state = _ThreadState()

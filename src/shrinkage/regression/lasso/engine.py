@@ -146,8 +146,10 @@ class Engine:
             working.add_all()
 
     def _next_steps(self, penalty: Penalty, remaining: Indices) -> Indices:
-        # The last steps are the dearest, so it is the first batch that is left short.
-        steps = remaining[: LANES if remaining[:1].any() else (len(remaining) - 1) % LANES + 1]
+        steps = remaining[:LANES]
+        # Iteration costs as much for one step as for eight, so the first batch is the short one.
+        if len(steps) and not (steps[0] or self.working.design.is_dense):
+            steps = steps[: (len(remaining) - 1) % LANES + 1]
         if len(steps) and penalty.l1[steps[-1]] < (reach := _HORIZON * penalty.l1[steps[0]]):
             return steps[penalty.l1[steps] >= reach]
         return steps
