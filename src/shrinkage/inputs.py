@@ -27,6 +27,13 @@ def is_sparse(X: Any) -> bool:
     return sparse is not None and hasattr(X, "tocsc") and bool(sparse.issparse(X))
 
 
+def is_plain_sparse(X: Any) -> bool:
+    """Whether X is a CSR or CSC matrix of real numbers, which multiplies as it is."""
+    if not (is_sparse(X) and X.format in ("csr", "csc") and X.ndim == 2):
+        return False
+    return all(X.shape) and np.can_cast(X.dtype, np.float64)
+
+
 def is_dask(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "to_delayed")
 
@@ -97,7 +104,7 @@ def plain_values(X: Any) -> Any:
     Reading a schema through narwhals would outlast a fit on many columns.
     """
     if type(X) is getattr(sys.modules.get("polars"), "DataFrame", None):
-        kinds = set(map(str, set(X.dtypes)))
+        kinds = {kind.__name__ for kind in set(map(type, X.dtypes))}  # Dtypes hash slowly.
         return X.to_numpy() if kinds and kinds <= {"Float64", "Float32", "Int64", "Int32"} else None
     if type(X) is not getattr(sys.modules.get("pandas"), "DataFrame", None):
         return None

@@ -1,5 +1,6 @@
 """A sparse X, which stays sparse."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -61,9 +62,8 @@ class SparseDesign(Design):
         """`function` of runs of columns with about equal entries, given their running count."""
         total = int(ends[-1]) + 1 if len(ends) else 1
 
-        def run(span: slice) -> _Result:
-            start, stop = np.searchsorted(ends, np.array([span.start, span.stop], ends.dtype))
-            return function(slice(int(start), int(stop)))
+        def run(span: slice) -> _Result:  # searchsorted would hand the GIL to the other thread.
+            return function(slice(bisect_left(ends, span.start), bisect_left(ends, span.stop)))
 
         return parallel_spans(run, total, total * cost * _SECONDS_PER_STORED_ENTRY)
 

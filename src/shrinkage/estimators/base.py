@@ -38,6 +38,10 @@ def _plain(given: Any, *dimensions: int) -> Any:
     return array if plain and array.ndim in dimensions and array.size else None
 
 
+def _plain_matrix(X: Any) -> Any:
+    return X if inputs.is_plain_sparse(X) else _plain(X, 2)
+
+
 class LinearEstimator(RegressorMixin, BaseEstimator):
     multi_output: ClassVar[bool] = True
 
@@ -70,7 +74,7 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
         inputs.require_unmasked(X, "X")
         inputs.require_unmasked(y, "y")
         # scikit-learn's conversion outlasts a small fit, so input that needs none skips it.
-        values, targets = _plain(X, 2), _plain(y, 1, 1 + self.multi_output)
+        values, targets = _plain_matrix(X), _plain(y, 1, 1 + self.multi_output)
         if values is not None and targets is not None:
             if values is not X or hasattr(self, "feature_names_in_"):
                 validate_data(self, X, skip_check_array=True)
@@ -108,7 +112,7 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
         names = tuple(getattr(self, "feature_names_in_", ())) or None
-        if (values := _plain(X, 2)) is not None:
+        if (values := _plain_matrix(X)) is not None:
             if values is not X or names or X.shape[1] != self.n_features_in_:
                 validate_data(self, X, reset=False, skip_check_array=True)
             X = values

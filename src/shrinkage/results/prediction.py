@@ -21,11 +21,12 @@ def linear_combination(
         return _lazily(X, names, n_columns, columns, coefs)
     if devices.is_on_device(X) and X.ndim == 2 and "complex" not in str(X.dtype):
         return _on_device(devices.detached(X), n_columns, columns, coefs)
-    X, names = inputs.matrix(X, names, compact=inputs.stays_compact(X))
+    if not inputs.is_plain_sparse(X):
+        X, names = inputs.matrix(X, names, compact=inputs.stays_compact(X))
     _require_width(X.shape[1], n_columns)
     if inputs.is_sparse(X):
-        inputs.require_finite(X, "X", names)
-    elif X.dtype.kind == "f":
+        return _sparse_times(X, columns, coefs)
+    if X.dtype.kind == "f":
         with np.errstate(invalid="ignore", over="ignore"):  # BLAS is the quickest way to sum.
             if not np.isfinite((X @ np.ones(n_columns, X.dtype)).sum()):
                 inputs.require_finite(X, "X", names)
@@ -35,12 +36,25 @@ def linear_combination(
             part = X[band] if len(columns) == n_columns else X[band][:, columns]
             out[band] = part.astype(np.float64) @ coefs
         return out
-    by_rows = not inputs.is_sparse(X) and X.flags.c_contiguous
-    if (32 if by_rows else 4) * len(columns) < n_columns:
+    if (32 if X.flags.c_contiguous else 4) * len(columns) < n_columns:
         return np.asarray(X[:, columns] @ coefs)
+    return np.asarray(X @ _spread(n_columns, columns, coefs))
+
+
+def _spread(n_columns: int, columns: Indices, coefs: Floats) -> Floats:
     spread = np.zeros((n_columns, *coefs.shape[1:]))
     spread[columns] = coefs
-    return np.asarray(X @ spread)
+    return spread
+
+
+def _sparse_times(X: Any, columns: Indices, coefs: Floats) -> Floats:
+    if X.format == "csc" and 4 * len(columns) < X.shape[1]:
+        fitted, tainted = X[:, columns] @ coefs, X.data
+    else:  # NaN and infinity show in the product, even where the coefficient is zero.
+        fitted = tainted = X @ _spread(X.shape[1], columns, coefs)
+    if not np.isfinite(tainted).all():
+        inputs.require_finite(X.tocsc(), "X")
+    return np.asarray(fitted)
 
 
 def _require_width(given: int, n_columns: int) -> None:

@@ -136,7 +136,9 @@ class Engine:
 
     def admit(self, screening: Screening, retrying: bool = False) -> None:
         working, design = self.working, self.working.design
-        usual = max(_LEAST_ADDED, int(np.count_nonzero(self._start)))
+        # The Gram matrix of √(2p) columns costs a fraction of the pass that they may save.
+        cheap = min(math.isqrt(2 * design.n_columns), len(design.rows))
+        usual = max(_LEAST_ADDED, cheap, int(np.count_nonzero(self._start)))
         most = max(usual, 2 * self._overflowed * retrying)
         self._overflowed = most if screening.admit(most) else 0
         # A copy of many columns of a tall dense X would take more memory than its Gram matrix.
