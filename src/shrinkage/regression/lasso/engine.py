@@ -136,8 +136,8 @@ class Engine:
 
     def admit(self, screening: Screening, retrying: bool = False) -> None:
         working, design = self.working, self.working.design
-        # The Gram matrix of √(2p) columns costs a fraction of the pass that they may save.
-        cheap = min(math.isqrt(2 * design.n_columns), len(design.rows))
+        # The Gram matrix of this many columns costs a fraction of the pass that they may save.
+        cheap = min(math.isqrt(2 * design.entries // design.n_rows), len(design.rows))
         usual = max(_LEAST_ADDED, cheap, int(np.count_nonzero(self._start)))
         most = max(usual, 2 * self._overflowed * retrying)
         self._overflowed = most if screening.admit(most) else 0
