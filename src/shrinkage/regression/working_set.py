@@ -26,16 +26,21 @@ class WorkingSet:
         self.design, self.all_factors = design, factors
         self.complete = complete  # Whether it has every column, and the design's own Gram matrix.
         self.twinned: Indices | None = None  # The columns whose twins are set aside, once sought.
+        self._was_cut = False
         if complete:
             self._gram, self._gram_size = design.gram(), design.n_columns
             self.columns, self.norms, self.factors = design.columns, design.norms, factors
             self.correlations = design.correlations
         else:
             self._gram, self.set_aside = np.empty((0, 0)), np.zeros(design.n_columns, np.bool_)
-            self.start_again(np.flatnonzero(factors == 0))
+            self._start(np.flatnonzero(factors == 0))
 
-    def start_again(self, columns: Indices) -> None:
-        """Hold just these columns. Whatever followed the old ones is then out of date."""
+    def cut_back(self, kept: Indices) -> None:
+        """Hold just the columns at these positions. Arrays on the old ones are then out of date."""
+        self._was_cut = True
+        self._start(self.columns[kept])
+
+    def _start(self, columns: Indices) -> None:
         self.gathered, self._gram_size = self.design.gather(), 0
         self.outside: Flags = self.design.norms > 0
         self._adopt(self.gathered.columns)
@@ -94,6 +99,21 @@ class WorkingSet:
         """Recompute, in place, the losses that rounding in the Gram matrix has blurred."""
         if self.design.has_rows and (blurred := loss < BLURRED * floors**2).any():
             loss[blurred] = self.exact_loss(coefs[blurred])
+
+    def stacked(self, parts: list[tuple[Indices, NDArray[Any]]]) -> NDArray[Any]:
+        """Rows on the columns that the set once had, as one matrix. Cut columns in use return."""
+        if self._was_cut and not self.complete:
+            used = np.unique(np.concatenate([old[rows.any(axis=0)] for old, rows in parts]))
+            self.add(used[self.outside[used]])
+        out, row = np.zeros((sum(len(rows) for _, rows in parts), len(self)), parts[0][1].dtype), 0
+        if self._was_cut:
+            slots = np.empty(self.design.n_columns, np.intp)
+            slots[self.columns] = np.arange(len(self))
+        for old, rows in parts:
+            span = slice(row, row := row + len(rows))
+            some = rows.any(axis=0) if self._was_cut else slice(len(old))
+            out[span, slots[old[some]] if self._was_cut else some] = rows[:, some]
+        return out
 
     def widened(self, coefs: NDArray[Any]) -> NDArray[Any]:
         """Earlier coefficients, with zeros for the columns added since."""

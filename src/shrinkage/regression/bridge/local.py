@@ -41,6 +41,9 @@ class _Steps(NamedTuple):
         coefs, rounds, exhausted = map(np.array, zip(*found, strict=True))
         return Solved(coefs, np.full(len(found), UNKNOWN, np.int8), rounds, exhausted)
 
+    def forget(self) -> None:
+        """Descent keeps nothing about the columns."""
+
 
 def local_fits(
     design: Design, grid: Floats | int, q: float, factors: Floats, max_rounds: int
@@ -61,7 +64,8 @@ def local_fits(
         # A whole batch of a coarse grid would go far past the limit.
         fall = np.count_nonzero(l1[done:] >= l1[done] / 2) if most < design.n_columns else LANES
         stop = len(l1) if working.complete else min(done + min(int(fall), LANES), len(l1))
-        parts.append(engine.solve(penalty.steps(slice(done, stop))))
+        steps = engine.solve(penalty.steps(slice(done, stop)))
+        parts.append((working.columns, steps))
         done, active = stop, int(np.count_nonzero(engine.last_solution))
     grid, places = grid[places < done], places[places < done]
     solved, measures = engine.assemble(parts).only(places)

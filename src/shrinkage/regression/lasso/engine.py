@@ -22,6 +22,8 @@ from shrinkage.regression.working_set import WorkingSet
 _PYTHON_SECONDS_A_BATCH = 1e-4
 _SECONDS_A_GRAM_ENTRY = 2e-9  # What solving on all columns adds for each batch.
 _LEAST_ADDED = 48
+_CROWD = 5
+_MOST_IDLE = 400  # Besides one for each column in use.
 _MANY_ACTIVE = 1000
 _MANY_ENTRIES = 2**24
 # The gradient predicts entries only so far ahead: a batch ends before l1 falls to this share.
@@ -59,6 +61,9 @@ class Solver(Protocol):
     def solve(self, penalty: Penalty, start: Floats, trend: Floats, start_l1: float) -> Solved:
         """Solve a few steps on the working set. See `Methods.solve`."""
 
+    def forget(self) -> None:
+        """The working set has been cut back."""
+
 
 def lasso_engine(
     design: Design, factors: Floats, tol: float, max_rounds: int, batches: float
@@ -77,6 +82,7 @@ class Engine:
         self._start = self._trend = np.zeros(len(self.working))
         self._start_l1 = math.inf
         self._overflowed = 0  # The last limit on new columns, if more violated.
+        self._is_crowded = False  # Whether few of the columns admitted proved to be of use.
         if not working.complete:
             # The gradients of all columns at the steps last checked, one in each lane.
             self._gradients, self._lanes_used = empty_block(design.n_columns), 1
@@ -113,7 +119,7 @@ class Engine:
         while len(remaining):
             steps = self._next_steps(penalty, remaining)
             part, remaining = penalty.steps(steps), remaining[len(steps) :]
-            batches.append(batch := self._solve_batch(part))
+            batches.append((working.columns, batch := self._solve_batch(part)))
             source[steps], rows = range(rows, rows + len(steps)), rows + len(steps)
             failed = steps[:0]
             if not working.complete:
@@ -122,7 +128,10 @@ class Engine:
             self._remember(
                 batch.solved.coefs, part.l1, failed[0] if len(failed) else len(steps) - 1
             )
-            if len(failed):
+            stalled = len(failed) > 0 and not failed[0]
+            # Without a new step, the columns that were cut could come back for ever.
+            cut = bool(len(remaining)) and not stalled and self._cut_back(batch.solved.coefs)
+            if cut or len(failed):
                 remaining = np.concatenate([steps[failed], remaining])
                 screening = self._screen(part, batch.measures.floor, penalty, remaining)
             optional = len(remaining) and self._start_l1 < optional_below
@@ -130,7 +139,7 @@ class Engine:
                 source = source[: remaining[0]]
                 break
             if len(remaining) and not working.complete:
-                self.admit(screening, retrying=len(failed) > 0)
+                self.admit(screening, retrying=stalled)
         solved = self.assemble(batches)
         return solved if rows == len(source) else solved.only(source)
 
@@ -140,12 +149,26 @@ class Engine:
         cheap = min(math.isqrt(2 * design.entries // design.n_rows), len(design.rows))
         usual = max(_LEAST_ADDED, cheap, int(np.count_nonzero(self._start)))
         most = max(usual, 2 * self._overflowed * retrying)
-        self._overflowed = most if screening.admit(most) else 0
+        sampled = most // 2 * self._is_crowded
+        self._overflowed = most if screening.admit(most - sampled, sampled) else 0
         # A copy of many columns of a tall dense X would take more memory than its Gram matrix.
         share = 4 if design.entries > _MANY_ENTRIES else 2
         many = design.n_columns < min(share * len(working), len(design.rows) / 2)
         if many and design.is_dense:
             working.add_all()
+
+    def _cut_back(self, coefs: Floats) -> bool:
+        """Drop the columns that no row of `coefs` uses, if they are many. Says if it did."""
+        working = self.working
+        if working.complete or len(working) <= _MOST_IDLE:
+            return False
+        used = coefs.any(axis=0) | (working.factors == 0)
+        if len(working) <= 2 * np.count_nonzero(used) + _MOST_IDLE:
+            return False
+        self._start, self._trend = self._start[used], working.widened(self._trend)[used]
+        working.cut_back(np.flatnonzero(used))
+        self._solver.forget()
+        return True
 
     def _next_steps(self, penalty: Penalty, remaining: Indices) -> Indices:
         steps = remaining[:LANES]
@@ -181,6 +204,7 @@ class Engine:
             design.correlate_lanes(design.response[:, None] - fitted, self._gradients)
             gradients = self._gradients.take(working.columns, axis=0)[:, :count].T.copy()
             self._lanes_used = count
+            self._is_crowded = len(working) > _CROWD * max(np.count_nonzero(solved.coefs[-1]), 8)
         inside = Penalty(penalty.l1, penalty.l2, working.factors, penalty.positive)
         measures = measure_residual(
             solved.coefs, gradients, working.norms, working.correlations, design.null_loss, inside
@@ -195,10 +219,10 @@ class Engine:
         if earlier_l1 > l1[step] and len(earlier) == len(self._start):
             self._trend = (self._start - earlier) / (earlier_l1 - l1[step])
 
-    def assemble(self, batches: list[Steps]) -> Steps:
-        coefs, *others = zip(*(batch.solved for batch in batches), strict=True)
-        stacked, row = np.zeros((sum(map(len, coefs)), len(self.working))), 0
-        for part in coefs:
-            stacked[row : (row := row + len(part)), : part.shape[1]] = part
-        measures = Measures(np.hstack([batch.measures.table for batch in batches]))
+    def assemble(self, batches: list[tuple[Indices, Steps]]) -> Steps:
+        """One table, from steps and the columns that the working set had when they were solved."""
+        coefs, *others = zip(*(batch.solved for _, batch in batches), strict=True)
+        parts = [(columns, rows) for (columns, _), rows in zip(batches, coefs, strict=True)]
+        stacked = self.working.stacked(parts)
+        measures = Measures(np.hstack([batch.measures.table for _, batch in batches]))
         return Steps(Solved(stacked, *map(np.concatenate, others)), measures)

@@ -31,6 +31,7 @@ _PYTHON_SECONDS_A_ROUND = 1e-4
 class Methods:
     def __init__(self, working: WorkingSet, tol: float, max_rounds: int) -> None:
         self.working, self._tol, self._max_rounds = working, tol, max_rounds
+        self._slowness = 1.0  # Products used, over those expected.
         self.forget()
 
     def forget(self) -> None:
@@ -38,7 +39,6 @@ class Methods:
         self.active_set = ActiveSet(self.working, self._max_rounds)
         self._factors = [self.active_set]
         self._row_space: RowSpace | None = RowSpace(self.working, self._max_rounds)
-        self._slowness = 1.0  # Products used, over those expected.
 
     @property
     def can_factor(self) -> bool:

@@ -44,8 +44,12 @@ class Screening:
             found = look()
         self.clear, self._wanted, self._urgency, self._violators = found
 
-    def admit(self, most: int) -> bool:
-        """Add violators, then likely entrants, up to about `most`. Says if violators are left."""
+    def admit(self, most: int, sampled: int = 0) -> bool:
+        """Add violators, then likely entrants, up to about `most`. Says if violators are left.
+
+        sampled: how many more to take evenly from the rest. The worst can all be near copies of
+            one column, and a sample leaves only a fraction violating (Clarkson 1995).
+        """
         wanted, urgency = self._wanted, self._urgency
         surplus = len(wanted) - most
         if surplus > 0:
@@ -54,9 +58,23 @@ class Screening:
             tied = np.flatnonzero(np.abs(urgency - cut) <= 1e-9 * cut)
             chosen = urgency > cut
             chosen[tied] = np.arange(len(tied)) < most
+            if sampled:
+                chosen[_sample(urgency, most, self._violators, sampled)] = True
             wanted = wanted[chosen]
         self._working.add(wanted)
-        return self._violators > most
+        return self._violators > most + sampled
+
+
+def _sample(urgency: Floats, skipped: int, violators: int, count: int) -> Indices:
+    """Positions evenly spread in urgency. None is tied, so none comes before a lower duplicate."""
+    order = (-urgency).argsort()
+    ranked = urgency[order]
+    apart = np.concatenate([[True], ranked[1:] < ranked[:-1] * (1 - 1e-9), [True]])
+    untied = np.flatnonzero(apart[:-1] & apart[1:])
+    untied = untied[untied >= skipped]
+    if violators > skipped + count:
+        untied = untied[untied < violators]
+    return order[untied[:: max(1, len(untied) // count)]]
 
 
 def _has_many_ties(urgency: Floats) -> bool:

@@ -218,27 +218,17 @@ class Tracer:
         count = _SPARE_COLUMNS + np.count_nonzero(pulls == np.inf)
         others = (-pulls).argsort(kind="stable")[: min(count, len(pulls) - len(factored))]
         kept = np.concatenate([factored, others])
-        working.start_again(working.columns[kept])
+        working.cut_back(kept)
+        self.methods.forget()
         self._order[: self._size] = np.arange(self._size)
         return last._replace(coefs=coefs[:, kept], signs=signs[:, kept])
 
     def _assemble(self, found: list[tuple[Indices, Knots]]) -> Knots:
-        working, parts = self.working, [knots for _, knots in found]
-        if any(columns is not working.columns for columns, _ in found):
-            used = [(knots.coefs != 0).any(axis=0) | knots.signs.any(axis=0) for knots in parts]
-            if not working.complete:
-                every = [columns[some] for (columns, _), some in zip(found, used, strict=True)]
-                every.append(np.flatnonzero(self._penalty.factors == 0))
-                working.start_again(np.unique(np.concatenate(every)))
-                self.methods.forget()
-            slots = np.empty(self._design.n_columns, np.intp)
-            slots[working.columns] = np.arange(len(working))
-            for i, ((columns, knots), some) in enumerate(zip(found, used, strict=True)):
-                coefs = np.zeros((len(knots.unique), len(working)))
-                signs, places = np.zeros(coefs.shape, np.int8), slots[columns[some]]
-                coefs[:, places], signs[:, places] = knots.coefs[:, some], knots.signs[:, some]
-                parts[i] = knots._replace(coefs=coefs, signs=signs)
-        return Knots._make(map(np.concatenate, zip(*parts, strict=True)))
+        working = self.working
+        signs = working.stacked([(columns, knots.signs) for columns, knots in found])
+        coefs = working.stacked([(columns, knots.coefs) for columns, knots in found])
+        figures, _, _, unique = zip(*(knots for _, knots in found), strict=True)
+        return Knots(np.concatenate(figures), coefs, working.widened(signs), np.concatenate(unique))
 
     def _first_past_goal(self, knots: Knots, steps_before: int) -> int:
         goal, count = self._goal, len(knots.unique)
