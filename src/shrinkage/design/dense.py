@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.design import dense_kernels as kernels
 from shrinkage.design.base import Design
+from shrinkage.design.gathered import lanes_times
 from shrinkage.numerics.arrays import Floats, Indices, read_only, spans
 from shrinkage.numerics.bands import BLOCK_ENTRIES, gram_of_bands
 from shrinkage.numerics.lanes import LANES, weighted_block
@@ -137,17 +138,22 @@ class DenseDesign(Design):
     def times(self, columns: Indices, coefs: Floats, rows: Indices | None = None) -> Floats:
         alone = coefs.shape[1] == 1
         many = (16 if alone else 2) * len(columns) >= self.n_columns
-        if rows is not None or not (many and (alone or self._can_centre_afterwards())):
+        few = coefs.shape[1] <= LANES
+        in_place = alone or (self._mild if few else self._can_centre_afterwards())
+        if rows is not None or not (many and in_place):
             return super().times(columns, coefs, rows)
         scaled = np.zeros((self.n_columns, coefs.shape[1]))
         scaled[columns] = coefs * self.multipliers[columns, None]
         if alone:
             return (self._centred_times(self.center, scaled[:, 0]) * self.root_shares)[:, None]
-        out = np.empty((self.n_rows, coefs.shape[1]))
-        seconds = self.pass_seconds * (1 + coefs.shape[1] // LANES)
-        parallel_spans(
-            lambda span: np.matmul(self.X[span], scaled, out=out[span]), len(out), seconds
-        )
+        if few:
+            out = lanes_times(self._storage, self._by_columns, scaled)
+        else:
+            out = np.empty((self.n_rows, coefs.shape[1]))
+            seconds = self.pass_seconds * (1 + coefs.shape[1] // LANES)
+            parallel_spans(
+                lambda span: np.matmul(self.X[span], scaled, out=out[span]), len(out), seconds
+            )
         out -= self.center @ scaled
         out *= self.root_shares[:, None]
         return out

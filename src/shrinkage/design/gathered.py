@@ -5,12 +5,25 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shrinkage.design.dense_kernels import correlate_by_rows
+from shrinkage.design.dense_kernels import correlate_by_columns, correlate_by_rows
 from shrinkage.numerics.arrays import Floats, Indices, read_only, with_room
 from shrinkage.numerics.lanes import LANES, empty_block, padded
 from shrinkage.numerics.threads import SECONDS_PER_ENTRY, SECONDS_PER_FLOP, parallel_spans
 
 _NO_SUMS = np.zeros((1, LANES))
+
+
+def lanes_times(storage: Floats, by_columns: bool, coefs: Floats) -> Floats:
+    """X·coefs, for up to eight vectors. At that width the kernels are quicker than BLAS."""
+    multiply = correlate_by_rows if by_columns else correlate_by_columns  # Of Xᵀ.
+    block, out = padded(coefs), empty_block(storage.shape[by_columns])
+    as_is = np.zeros(len(out)), np.ones(len(out)), True
+    parallel_spans(
+        lambda span: multiply(storage, span.start, span.stop, *as_is, block, _NO_SUMS, out),
+        len(out),
+        storage.size * SECONDS_PER_ENTRY,
+    )
+    return out[:, : coefs.shape[1]]
 
 
 class Gathered(ABC):
@@ -51,7 +64,6 @@ class DenseGathered(Gathered):
         super().__init__()
         self._block, self._rows, self._limit = block, np.arange(n_rows), n_columns
         self._copies = np.empty((0, n_rows))
-        self._as_is = np.zeros(n_rows), np.ones(n_rows), True  # No centring and no scaling.
 
     def extend(self, columns: Indices) -> None:
         start, stop = len(self.columns), len(self.columns) + len(columns)
@@ -67,19 +79,7 @@ class DenseGathered(Gathered):
         return self._copies[: len(self.columns)]
 
     def times(self, coefs: Floats) -> Floats:
-        copies, block, out = (
-            read_only(self.transposed()),
-            padded(coefs),
-            empty_block(len(self._rows)),
-        )
-        parallel_spans(
-            lambda span: correlate_by_rows(
-                copies, span.start, span.stop, *self._as_is, block, _NO_SUMS, out
-            ),
-            len(out),
-            self.pass_seconds,
-        )
-        return out[:, : coefs.shape[1]]
+        return lanes_times(read_only(self.transposed()), True, coefs)
 
     def gram_times(self, coefs: Floats) -> Floats:
         out = np.empty_like(coefs)

@@ -48,7 +48,10 @@ def dual_newton(
 
 
 class _Newton:
-    """Solves (I + Z·diag(d)·Zᵀ)·step = mismatch by iteration, until factoring proves cheaper."""
+    """Solves (I + Z·diag(d)·Zᵀ)·step = mismatch by iteration, until factoring proves cheaper.
+
+    When iteration is slow, the eigenvectors of one lane's matrix precondition all eight.
+    """
 
     def __init__(self, design: Design) -> None:
         self.design, self._factors, rows = design, False, design.n_rows
@@ -57,31 +60,59 @@ class _Newton:
         self._can_factor = rows <= _MOST_FACTORED and not design.has_costly_passes
         worth = int(factoring / (2 * design.pass_seconds + _SECONDS_AN_ITERATION)) + LANES
         self._most_products = min(worth, _MOST_PRODUCTS) if self._can_factor else _MOST_PRODUCTS
+        spectrum = factoring / LANES + lapack.EIGH_FLOPS * rows**3 * SECONDS_PER_FLOP
+        self._worth_a_spectrum = int(worth * spectrum / factoring) + 1
+        self._spectrum: tuple[Floats, Floats] | None = None
 
     def step(self, sensitivity: Floats, mismatch: Floats, accuracy: Floats) -> Floats:
-        design, live = self.design, self.design.live
         if not self._factors:
-            step, products = conjugate_gradients(
-                lambda v: v + design.times(live, sensitivity * design.correlate(v)[live]),
-                mismatch, np.ones((1, 1)), accuracy, self._most_products,
-            )  # fmt: skip
+            if self._can_factor and self._worth_a_spectrum < self._most_products:
+                step, products = self._iterate(
+                    sensitivity, mismatch, accuracy, self._worth_a_spectrum
+                )
+                if products < self._worth_a_spectrum:
+                    return step
+                lanes = np.flatnonzero(mismatch.any(axis=0))
+                values, vectors = lapack.eigenpairs(self._outer(sensitivity[:, lanes[len(lanes) // 2]] ** 0.5))
+                self._spectrum = ratio(np.maximum(values, EPS * values[0]), values.sum()), np.ascontiguousarray(vectors)
+            step, products = self._iterate(sensitivity, mismatch, accuracy, self._most_products)
             self._factors = self._can_factor and products == self._most_products
             if not self._factors:
                 return step
         lanes = zip(np.sqrt(sensitivity).T, mismatch.T, strict=True)
         return np.column_stack([self._factored(*lane) for lane in lanes])
 
+    def _iterate(
+        self, sensitivity: Floats, mismatch: Floats, accuracy: Floats, limit: int
+    ) -> tuple[Floats, int]:
+        design, live = self.design, self.design.live
+
+        def apply(vectors: Floats) -> Floats:
+            return vectors + design.times(live, sensitivity * design.correlate(vectors)[live])
+
+        if self._spectrum is None:
+            return conjugate_gradients(apply, mismatch, np.ones((1, 1)), accuracy, limit)
+        shares, basis = self._spectrum
+        diagonal = 1 + np.outer(shares, design.norms[live] ** 2 @ sensitivity)
+        step, products = conjugate_gradients(
+            lambda v: basis.T @ apply(basis @ v), basis.T @ mismatch, 1 / diagonal, accuracy, limit
+        )
+        return basis @ step, products
+
+    def _outer(self, scales: Floats) -> Floats:
+        design, rows, live = self.design, np.arange(self.design.n_rows), self.design.live
+        return gram_of_bands(
+            lambda span: (design.block(rows, live[span]) * scales[span]).T, len(live), len(rows)
+        )
+
     def _factored(self, scales: Floats, mismatch: Floats) -> Floats:
         from scipy.linalg.lapack import dpotrs
 
         if not mismatch.any():
             return mismatch
-        design, rows, live = self.design, np.arange(self.design.n_rows), self.design.live
-        hessian = gram_of_bands(
-            lambda span: (design.block(rows, live[span]) * scales[span]).T, len(live), len(rows)
-        )
+        hessian, rows = self._outer(scales), self.design.n_rows
         # Rounding must not make it indefinite.
-        hessian.flat[:: len(rows) + 1] += 1 + 4 * len(rows) * EPS * hessian.diagonal()
+        hessian.flat[:: rows + 1] += 1 + 4 * rows * EPS * hessian.diagonal()
         upper = lapack.cholesky(hessian)
         return 0 * mismatch if upper is None else dpotrs(upper.T, mismatch, lower=True)[0]
 
