@@ -34,6 +34,9 @@ def force(monkeypatch):
             monkeypatch.setattr(problem, "MOST_FACTORED", 0)
             return
         monkeypatch.setattr(engine, "gram_is_cheaper", lambda *_: route == "gram")
+        if route == "crowded":
+            for name, value in {"_MOST_IDLE": 0, "_CROWD": 0, "_LEAST_ADDED": 4}.items():
+                monkeypatch.setattr(engine, name, value)
         if route in ("row space", "conjugate gradients"):
             monkeypatch.setattr(methods, "ALWAYS_FACTORED", 0)
             monkeypatch.setattr(methods.Methods, "_factor_seconds", lambda *_: 1e3)

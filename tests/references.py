@@ -16,6 +16,14 @@ def regression(seed, n, p, noise=0.5, correlation=0.5):
     return X, 1 + X[:, :3] @ [2, -1.5, 1][:p] + noise * random.normal(size=n)
 
 
+def spectra(seed, n, p):
+    """Mixtures of smooth peaks, so that each column has hundreds of near copies."""
+    random = np.random.default_rng(seed)
+    peaks = np.exp(-(((np.linspace(0, 1, p) - random.random((30, 1))) / 0.03) ** 2))
+    X = random.random((n, 30)) @ peaks + 1e-3 * random.normal(size=(n, p))
+    return X, X[:, :: p // 6][:, :6] @ random.normal(size=6) + 0.1 * random.normal(size=n)
+
+
 class ElasticNetProblem:
     """The objective as the docs state it, on explicitly centred and scaled data."""
 

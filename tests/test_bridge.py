@@ -2,7 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from references import awkward, regression
+from references import awkward, regression, spectra
 
 import shrinkage
 from shrinkage import InputError, bridge_path, l0_path, lasso_path, ridge_path
@@ -100,3 +100,14 @@ def test_max_iter_gives_a_warning(q):
 def test_a_negative_q_is_refused():
     with pytest.raises(InputError, match="q must be"):
         bridge_path(*regression(0, 10, 2), q=-0.5)
+
+
+@pytest.mark.parametrize("q", [1.2, 3])
+def test_wide_smooth_data_reach_a_stationary_point(q):
+    X, y = spectra(0, 40, 3000)
+    for model in bridge_path(X, y, q=q, alphas=10, fit_intercept=False):
+        slopes = model.alpha * q * np.sign(model.coef) * np.abs(model.coef) ** (q - 1)
+        assert model.certificate.status == "optimal"
+        assert_allclose(
+            (y - model.predict(X)) @ X / 40, slopes, atol=1e-6 * np.abs(y @ X).max() / 40
+        )

@@ -1,16 +1,18 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from references import ElasticNetProblem, assert_optimal, regression
+from references import ElasticNetProblem, assert_optimal, regression, spectra
 from scipy import optimize, sparse
 
 import shrinkage
 from shrinkage import ConvergenceWarning, InputError, lasso_path
 from shrinkage.regression.lasso import methods
 
-ROUTES = ["gram", "working set", "row space", "conjugate gradients"]
+ROUTES = ["gram", "working set", "crowded", "row space", "conjugate gradients"]
 AWKWARD = {
     "gaussian": lambda random, X: X,
     "tied": lambda random, X: np.sign(X.round()),
@@ -239,3 +241,28 @@ def test_threads_that_share_an_elastic_net_agree_with_one(monkeypatch):
     shared = lasso_path(X, y, l1_ratio=0.2, alphas=30, depth=1e-3)
     assert_optimal(X, y, shared, l1_ratio=0.2)
     assert_allclose(shared.coefs, alone.coefs, atol=1e-8)
+
+
+@pytest.mark.parametrize("alphas", [30, [1e-3]])
+def test_near_copies_do_not_swell_the_working_set(alphas):
+    X, y = spectra(0, 60, 20_000)
+    assert_optimal(X, y, lasso_path(X, y, alphas=alphas))
+    tracemalloc.start()
+    lasso_path(X, y, alphas=alphas)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * X.nbytes
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "duplicated", "correlated", "badly scaled"])
+@pytest.mark.parametrize("seed", range(3))
+def test_cutting_and_sampling_columns_changes_no_answer(force, kind, seed):
+    random = np.random.default_rng(seed)
+    X = AWKWARD[kind](random, random.normal(size=(30, 400)))
+    y = X[:, :3].sum(axis=1) + random.normal(size=30)
+    force("gram")
+    whole = lasso_path(X, y, alphas=40)
+    force("crowded")
+    cut = lasso_path(X, y, alphas=40)
+    assert_allclose(cut.coefs, whole.coefs, atol=1e-6 * np.abs(whole.coefs).max())
+    assert_array_equal(cut.evidence.unique[1:], whole.evidence.unique[1:])

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from references import regression
+from scipy import sparse
 
 import shrinkage
 from shrinkage import InputError
@@ -46,6 +47,20 @@ def test_predict_checks_its_input(path):
         path[50].predict(X[:, :4])
     with pytest.raises(InputError, match="NaN at row 0"):
         path[50].predict(X * np.nan)
+
+
+@pytest.mark.parametrize("stored", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+@pytest.mark.parametrize("step", [1, 99])
+def test_sparse_predictions_match_and_find_nan_in_any_column(path, stored, step):
+    model = path[step]
+    assert_allclose(model.predict(stored(X)), X @ model.coef + model.intercept)
+    whole = X.round().astype(np.int8)
+    assert_allclose(model.predict(stored(whole)), whole @ model.coef + model.intercept)
+    for column in range(X.shape[1]):
+        spoilt = X.copy()
+        spoilt[3, column] = np.inf
+        with pytest.raises(InputError, match=f"infinity at row 3, column {column}"):
+            model.predict(stored(spoilt))
 
 
 @pytest.mark.parametrize("pick", [lambda cv: cv, lambda cv: cv.path, lambda cv: cv.path[-1]])

@@ -72,15 +72,19 @@ class _Newton:
                 )
                 if products < self._worth_a_spectrum:
                     return step
-                lanes = np.flatnonzero(mismatch.any(axis=0))
-                values, vectors = lapack.eigenpairs(self._outer(sensitivity[:, lanes[len(lanes) // 2]] ** 0.5))
-                self._spectrum = ratio(np.maximum(values, EPS * values[0]), values.sum()), np.ascontiguousarray(vectors)
+                self._precondition(sensitivity[:, mismatch.any(axis=0)])
             step, products = self._iterate(sensitivity, mismatch, accuracy, self._most_products)
             self._factors = self._can_factor and products == self._most_products
             if not self._factors:
                 return step
         lanes = zip(np.sqrt(sensitivity).T, mismatch.T, strict=True)
         return np.column_stack([self._factored(*lane) for lane in lanes])
+
+    def _precondition(self, sensitivity: Floats) -> None:
+        middle = sensitivity[:, sensitivity.shape[1] // 2]
+        values, vectors = lapack.eigenpairs(self._outer(np.sqrt(middle)))
+        shares = ratio(np.maximum(values, EPS * values[0]), values.sum())
+        self._spectrum = shares, np.ascontiguousarray(vectors)
 
     def _iterate(
         self, sensitivity: Floats, mismatch: Floats, accuracy: Floats, limit: int

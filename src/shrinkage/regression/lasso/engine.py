@@ -23,6 +23,7 @@ _PYTHON_SECONDS_A_BATCH = 1e-4
 _SECONDS_A_GRAM_ENTRY = 2e-9  # What solving on all columns adds for each batch.
 _LEAST_ADDED = 48
 _CROWD = 5
+_MOST_STALLS = 3  # After these, nothing is cut, since the same columns could come back for ever.
 _MOST_IDLE = 400  # Besides one for each column in use.
 _MANY_ACTIVE = 1000
 _MANY_ENTRIES = 2**24
@@ -110,7 +111,7 @@ class Engine:
             self._start = batch.solved.coefs[-1]
             return batch
 
-        remaining, batches = np.arange(count), []
+        remaining, batches, stalls = np.arange(count), [], 0
         source, rows = np.empty(count, np.intp), 0  # Each step's last row among the batches.
         if not working.complete:
             nothing = penalty._replace(l1=np.full(self._lanes_used, np.inf))
@@ -128,18 +129,17 @@ class Engine:
             self._remember(
                 batch.solved.coefs, part.l1, failed[0] if len(failed) else len(steps) - 1
             )
-            stalled = len(failed) > 0 and not failed[0]
-            # Without a new step, the columns that were cut could come back for ever.
-            cut = bool(len(remaining)) and not stalled and self._cut_back(batch.solved.coefs)
+            stalls = stalls + 1 if len(failed) and not failed[0] else 0
+            remaining = np.concatenate([steps[failed], remaining])
+            cut = len(remaining) and stalls <= _MOST_STALLS and self._cut_back(batch.solved.coefs)
             if cut or len(failed):
-                remaining = np.concatenate([steps[failed], remaining])
                 screening = self._screen(part, batch.measures.floor, penalty, remaining)
             optional = len(remaining) and self._start_l1 < optional_below
             if optional and is_saturated(working.design, np.count_nonzero(self._start)):
                 source = source[: remaining[0]]
                 break
             if len(remaining) and not working.complete:
-                self.admit(screening, retrying=stalled)
+                self.admit(screening, retrying=stalls > 0)
         solved = self.assemble(batches)
         return solved if rows == len(source) else solved.only(source)
 
@@ -204,7 +204,8 @@ class Engine:
             design.correlate_lanes(design.response[:, None] - fitted, self._gradients)
             gradients = self._gradients.take(working.columns, axis=0)[:, :count].T.copy()
             self._lanes_used = count
-            self._is_crowded = len(working) > _CROWD * max(np.count_nonzero(solved.coefs[-1]), 8)
+            active = int(np.count_nonzero(solved.coefs[-1]))
+            self._is_crowded = len(working) > _CROWD * max(active, LANES)
         inside = Penalty(penalty.l1, penalty.l2, working.factors, penalty.positive)
         measures = measure_residual(
             solved.coefs, gradients, working.norms, working.correlations, design.null_loss, inside

@@ -70,7 +70,7 @@ class Methods:
                 return solved
         if self._row_space is not None and by_rows < by_factor:
             try:
-                return self._row_space.solve(penalty, start)
+                return self._row_space.solve(penalty, start, start_l1)
             except np.linalg.LinAlgError:
                 self._row_space = None
                 return self.solve(penalty, start, trend, start_l1)

@@ -7,7 +7,7 @@ is a concave piecewise quadratic. Its Hessian is n×n, however many columns are 
 import numpy as np
 
 from shrinkage.numerics import lapack
-from shrinkage.numerics.arrays import Floats
+from shrinkage.numerics.arrays import Floats, ratio
 from shrinkage.numerics.threads import stop_if_cancelled
 from shrinkage.optimality.lasso import Penalty
 from shrinkage.regression.lasso.active_set import Solved
@@ -16,6 +16,7 @@ from shrinkage.results.certificate import UNIQUE
 
 _MOST_ROUNDS = 60
 _MOST_HALVINGS = 40
+_CAUTION = 0.7  # The share of the last change that the next start repeats.
 
 
 class RowSpace:
@@ -24,17 +25,21 @@ class RowSpace:
         self._outer: Floats | None = None  # Σ wwᵀ/factor over the columns counted.
         self._counted = np.zeros(0)
 
-    def solve(self, penalty: Penalty, start: Floats) -> Solved:
+    def solve(self, penalty: Penalty, start: Floats, start_l1: float) -> Solved:
         columns, response = self._working.gathered.transposed(), self._working.design.response
         steps = len(penalty.l1)
         coefs, rounds = np.empty((steps, len(start))), np.empty(steps, np.intp)
-        theta = earlier = response - start @ columns
-        for step in range(steps):
-            guess = theta
-            if step >= 2 and (span := penalty.l1[step - 2] - penalty.l1[step - 1]) > 0:
-                reach = min((penalty.l1[step - 1] - penalty.l1[step]) / span, 1.0)
-                guess = theta + reach * (theta - earlier)
-            earlier = theta
+        theta = response - start @ columns
+        before = np.append(start_l1, penalty.l1[:-1])
+        shares = np.where((before > 0) & (before < np.inf), ratio(penalty.l1, before), 1.0)
+        scaled = theta
+        for step, share in enumerate(shares):
+            # Scaling θ with the penalty keeps the last coefficients. A start that let thousands
+            # of correlated columns in would shed only half of them in each round.
+            drift, scaled = theta - scaled, share * theta
+            fall = 1 - shares[step - 1] if step else 0.0
+            reach = _CAUTION * min((1 - share) / fall, 1.0) if fall > 0 and share < 1 else 0.0
+            guess = scaled + reach * share * drift
             coefs[step], theta, rounds[step] = self._newton(
                 columns, guess, penalty.l1[step], penalty.l2[step], penalty.positive
             )

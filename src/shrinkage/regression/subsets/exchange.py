@@ -28,6 +28,7 @@ class Exchange:
         complete = gram_suits_shape(design) or not design.has_rows
         self._search = Search(design, BY_RSS, problem.forced, 0, problem.ridge, complete=complete)
         self.working = self._search.working
+        self._known = np.zeros((0, 0), np.bool_), np.empty(0)  # The last supports and values.
 
     def size_worth_searching(self, price: float) -> int:
         """A size beyond the best one at this price a column, as forward selection sees it."""
@@ -60,15 +61,20 @@ class Exchange:
         supports = np.zeros((top + 1, len(working)), np.bool_)
         supports[:, slots[order]] = np.tri(top + 1, top, -1, np.bool_)
         values = loss + np.cumsum(np.append(0, problem.surcharges[order]))
+        known = min(len(self._known[1]), top + 1)
+        supports[:known] = working.widened(self._known[0][:known])
+        values[:known] = self._known[1][:known]
+        first = max(least, known - LANES) if known <= top else top
 
-        self._improve(supports, values, least)
+        self._improve(supports, values, first)
         for _ in range(_MOST_ROUNDS * (not working.complete)):
-            if not self._admit_newcomers(supports[least:]):
+            if not self._admit_newcomers(supports[first:]):
                 break
             supports, before = working.widened(supports), values.copy()
-            self._improve(supports, values, least)
+            self._improve(supports, values, first)
             if (values[: largest + 1] == before[: largest + 1]).all():
                 break
+        self._known = supports, values
         found = evaluate(problem, working.columns, supports[least : largest + 1])
         return found if problem.surcharges.any() else _falling(problem, found)
 
