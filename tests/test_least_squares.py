@@ -6,6 +6,7 @@ from scipy import sparse, stats
 
 import shrinkage
 from shrinkage import ConvergenceWarning, InputError, least_squares
+from shrinkage.regression.ridge import triangular
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
@@ -84,3 +85,24 @@ def test_sparse_input_too_large_to_factor_says_what_it_cannot_prove(force):
     assert (model.rank, model.certificate.status) == (None, "stopped")
     assert_allclose(model.coef, exact.coef, atol=1e-9)
     assert_allclose(least_squares(sparse.csr_array(X[:10]), y[:10]).coef, interpolating.coef)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(40))
+def test_the_shortcut_for_exact_ties_agrees_with_the_svd(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    levels = [np.eye(k)[random.integers(k, size=60)] for k in random.integers(2, 6, 2)]
+    numbers = random.normal(size=(60, 3)) * 10 ** random.uniform(-3, 3, 3)
+    blur = random.choice([0, 0, 1e-11, 1e-7, 1e-4]) * random.normal(size=(60, 1))
+    X = np.hstack([*levels, numbers, numbers[:, :2].sum(axis=1, keepdims=True) * (1 + blur)])
+    y, stored = random.normal(size=60), (np.asarray, sparse.csr_array)[seed % 2]
+    options = {"fit_intercept": seed % 3 > 0, "sample_weight": random.integers(1, 4, 60)}
+    quick = least_squares(stored(X), y, **options)
+    monkeypatch.setattr(triangular, "_with_dependent_columns", lambda _: None)
+    careful = least_squares(X, y, **options)
+    assert quick.rank == careful.rank
+    assert_allclose(quick.rss, careful.rss, rtol=1e-3 if blur.any() else 1e-9)
+    if not blur.any():
+        assert_allclose(quick.coef, careful.coef, atol=1e-7 * np.abs(careful.coef).max())
+        assert_allclose(quick.std_errors, careful.std_errors, rtol=1e-6)
+        assert_allclose(quick.intercept_std_error, careful.intercept_std_error, rtol=1e-6)

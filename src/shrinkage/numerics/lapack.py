@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.numerics.arrays import Floats
+from shrinkage.numerics.arrays import Floats, Indices
 from shrinkage.numerics.threads import large_call
 
 _BRIEF = 100  # Up to this size, calling through ctypes would take longer than the work.
@@ -85,6 +85,14 @@ def cholesky(symmetric: Floats) -> Floats | None:
             *map(_pointer, (b"U", size - 1, size - 1, 0.0, 0.0, matrix[1:], size))
         )
     return matrix
+
+
+def pivoted_cholesky(symmetric: Floats, least_pivot: float) -> tuple[Floats, Indices]:
+    """The factor's rows down to that pivot, and its columns' order. The matrix is overwritten."""
+    matrix, size = _own(symmetric), len(symmetric)
+    order, rank, work = np.empty(size, np.intc), np.empty(1, np.intc), np.empty(2 * size)
+    _call("dpstrf", size**3 / 3, b"L", size, matrix, size, order, rank, least_pivot, work)
+    return np.triu(matrix[: rank[0]]), order.astype(np.intp) - 1
 
 
 def inverse_triangle(upper: Floats) -> Floats:

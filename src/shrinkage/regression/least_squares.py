@@ -86,11 +86,9 @@ def _unit_errors(design: Design, spectrum: Spectrum) -> Floats:
         live, root = spectrum.live, spectrum.vectors / np.sqrt(spectrum.values)
         variances[0] = design.setup.fit_intercept + np.square(design.center[live] @ root).sum()
         variances[live + 1] = np.square(root).sum(axis=1)
-        if (row_space := spectrum.row_space) is not None:
-            variances[live[np.square(row_space).sum(axis=0) < 1 - 1e-10] + 1] = np.nan
+        if (null := spectrum.null_space) is not None:
+            variances[live[np.square(null).sum(axis=1) > 1e-10] + 1] = np.nan
             center = ratio(design.center, design.rounding())[live]
-            if np.linalg.norm(center - row_space.T @ (row_space @ center)) > 1e-5 * np.linalg.norm(
-                center
-            ):
+            if np.linalg.norm(center @ null) > 1e-5 * np.linalg.norm(center):
                 variances[0] = np.nan
     return np.sqrt(variances / design.total_weight)

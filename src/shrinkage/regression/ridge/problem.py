@@ -16,7 +16,7 @@ from shrinkage.regression.ridge.iterative import solve_iteratively
 from shrinkage.regression.ridge.leave_one_out import leave_one_out
 from shrinkage.regression.ridge.shortcuts import solve_cheaply
 from shrinkage.regression.ridge.spectrum import RESOLVED, Spectrum, gram_spectrum, qr_spectrum
-from shrinkage.regression.ridge.triangular import full_rank_spectrum
+from shrinkage.regression.ridge.triangular import plain_rank_spectrum
 from shrinkage.results import Path
 from shrinkage.results.base import Deferred
 from shrinkage.results.certificate import NOT_UNIQUE, OPTIMAL, STOPPED, UNIQUE, UNKNOWN, Evidence
@@ -69,7 +69,7 @@ class RidgeProblem:
             if only_fits and len(designs) == 1 and not isinstance(grid, int):
                 self._shortcut = solve_cheaply(self._working[0], grid / design.total_weight)
             if self._shortcut is None and only_fits and plain:
-                self.spectrum = full_rank_spectrum(self._working, self._fitted)
+                self.spectrum = plain_rank_spectrum(self._working, self._fitted)
             if self._shortcut is None and self.spectrum is None:
                 self.spectrum = gram_spectrum(self._working, self._fitted, plain)
             if self.spectrum is not None and not self._resolves(self.spectrum, grid):

@@ -69,8 +69,8 @@ class Spectrum(ABC):
 class ColumnSpectrum(Spectrum):
     """For tall Z. The columns of `vectors` diagonalise ZᵀZ, with Z measured in `units`."""
 
-    # The row space of Z / rounding, when the live columns are dependent.
-    row_space: Floats | None = None
+    # An orthonormal basis of the null space of Z / rounding, if the live columns are dependent.
+    null_space: Floats | None = None
 
     def __init__(
         self,
@@ -195,7 +195,8 @@ def qr_spectrum(designs: list[Design], fitted: Floats, any_units: bool) -> Spect
         turn, singular, right = graded_svd(singular[:, None] * right * rounding[live])
         inside = turn.T @ inside
     spectrum = ColumnSpectrum(design, singular**2, singular[:, None] * inside, False, right.T)
-    spectrum.row_space = row_space if len(singular) < len(live) else None
+    if len(singular) < len(live):
+        spectrum.null_space = np.linalg.qr(row_space.T, "complete")[0][:, len(singular) :]
     return spectrum
 
 

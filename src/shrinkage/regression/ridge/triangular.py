@@ -1,4 +1,4 @@
-"""Least squares of full rank, from one triangular factor, which is several times quicker.
+"""Least squares of plain rank, from one triangular factor, which is several times quicker.
 
 With no penalty, any basis that diagonalises the Gram matrix serves as its spectrum. The inverse
 factor turns it into the identity.
@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkage.design import Design
 from shrinkage.numerics import lapack
-from shrinkage.numerics.arrays import Floats, column_dots
+from shrinkage.numerics.arrays import Floats, Indices, column_dots
 from shrinkage.regression.ridge.spectrum import (
     ColumnSpectrum,
     RowSpectrum,
@@ -20,10 +20,14 @@ from shrinkage.regression.ridge.spectrum import (
 _MOST_INFLATED = 1e7
 # An exact fit proves itself, so its factor need only be good enough to refine with.
 _LEAST_RCOND = 1e-11
+# The least norm magnifies a null vector's error by its columns' lengths over the shortest.
+_MOST_UNEQUAL = 1e4
+_PLAINLY_ROUNDING = 0.25
+_SMALL_ENTRIES = 2**24
 
 
-def full_rank_spectrum(designs: list[Design], fitted: Floats) -> Spectrum | None:
-    """None unless the rank is plainly full. The arguments are those of `gram_spectrum`."""
+def plain_rank_spectrum(designs: list[Design], fitted: Floats) -> Spectrum | None:
+    """None unless the rank is beyond doubt. The arguments are those of `gram_spectrum`."""
     design = designs[0]
     if not len(design.live) or len(design.rows) <= fitted.shape[1]:
         return None
@@ -34,21 +38,68 @@ def full_rank_spectrum(designs: list[Design], fitted: Floats) -> Spectrum | None
 
 def _by_columns(designs: list[Design]) -> Spectrum | None:
     design, live = designs[0], designs[0].live
-    upper = lapack.cholesky(design.gram().take(live, axis=0).take(live, axis=1))
-    if upper is None:
-        return None
-    inverse = _inverse(design, upper)
+    upper = lapack.cholesky(_live_gram(design))
+    inverse = None if upper is None else _inverse(design, live, upper)
     if inverse is not None and _inflation(inverse, design.norms[live]) < _MOST_INFLATED:
-        targets = inverse.T @ np.column_stack([each.correlations[live] for each in designs])
-    elif design.has_rows:
-        triangle = design.triangular(live, np.column_stack([each.response for each in designs]))
-        upper, targets = np.hsplit(triangle[: len(live)], [len(live)])
-        inverse = _inverse(design, upper)
-    else:
+        return _from_inverse(designs, inverse)
+    if not design.has_rows:
         return None
-    if inverse is None:
+    if (spectrum := _with_dependent_columns(designs)) is not None or upper is None:
+        return spectrum
+    triangle = design.triangular(live, np.column_stack([each.response for each in designs]))
+    upper, targets = np.hsplit(triangle[: len(live)], [len(live)])
+    if (inverse := _inverse(design, live, upper)) is None:
         return None
     return ColumnSpectrum(design, np.ones(len(live)), targets, False, inverse)
+
+
+def _live_gram(design: Design) -> Floats:
+    gram, live = design.gram(), design.live
+    return gram.copy() if len(live) == len(gram) else gram.take(live, axis=0).take(live, axis=1)
+
+
+def _from_inverse(designs: list[Design], inverse: Floats) -> ColumnSpectrum:
+    live = designs[0].live
+    targets = inverse.T @ np.column_stack([each.correlations[live] for each in designs])
+    return ColumnSpectrum(designs[0], np.ones(len(targets)), targets, False, inverse)
+
+
+def _with_dependent_columns(designs: list[Design]) -> Spectrum | None:
+    """For columns that are clearly independent but for a few exact ties, as among indicators."""
+    design, live = designs[0], designs[0].live
+    norms, rounding = design.norms[live], design.rounding()[live, None]
+    gram = _live_gram(design)
+    gram /= norms
+    gram /= norms[:, None]
+    upper, order = lapack.pivoted_cholesky(gram, 1 / _MOST_INFLATED)
+    del gram
+    upper *= norms[order]
+    basic, dependent = np.split(order, [len(upper)])
+    if not 0 < len(dependent) * design.n_rows <= max(design.entries, _SMALL_ENTRIES):
+        return None
+    inverse = _inverse(design, live[basic], upper[:, : len(basic)])
+    if inverse is None or _inflation(inverse, norms[basic]) >= _MOST_INFLATED:
+        return None
+
+    # The Gram matrix only suggests the null vectors. They are refined and checked against Z.
+    null = np.zeros((len(live), len(dependent)))
+    null[basic], null[dependent] = -inverse @ upper[:, len(basic) :], np.eye(len(dependent))
+    null[basic] -= inverse @ (inverse.T @ design.correlate(design.times(live, null))[live[basic]])
+    scaled_null = np.linalg.qr(null * rounding)[0]
+    if norms[np.abs(scaled_null).max(axis=1) > 1e-10].max() > _MOST_UNEQUAL * norms.min():
+        return None
+    fits = design.times(live, scaled_null / rounding)
+    if np.linalg.eigvalsh(fits.T @ fits)[-1] > _PLAINLY_ROUNDING:
+        return None
+
+    null = np.linalg.qr(null)[0]
+    vectors = null @ (
+        -null[basic].T @ inverse
+    )  # With no part in the null space, the norm is least.
+    vectors[basic] += inverse
+    spectrum = _from_inverse(designs, vectors)
+    spectrum.null_space = scaled_null
+    return spectrum
 
 
 def _inflation(inverse: Floats, lengths: Floats) -> float:
@@ -57,10 +108,10 @@ def _inflation(inverse: Floats, lengths: Floats) -> float:
         return float(column_dots(inverse.T, inverse.T) @ lengths**2)
 
 
-def _inverse(design: Design, upper: Floats) -> Floats | None:
+def _inverse(design: Design, columns: Indices, upper: Floats) -> Floats | None:
     """None if rounding could explain the least singular value."""
     inverse = lapack.inverse_triangle(upper)
-    return inverse if _inflation(inverse, design.rounding()[design.live]) < 1e-4 else None
+    return inverse if _inflation(inverse, design.rounding()[columns]) < 1e-4 else None
 
 
 def _by_rows(designs: list[Design], fitted: Floats) -> Spectrum | None:
