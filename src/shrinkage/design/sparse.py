@@ -1,5 +1,6 @@
 """A sparse X, which stays sparse."""
 
+import itertools
 from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ from shrinkage.numerics.threads import (
 
 _Result = TypeVar("_Result")
 _CACHED_ENTRIES = 2**15
+_CALLS_BEFORE_A_GRAM, _MOST_PAIRS_AN_ENTRY = 60, 24
 _SECONDS_PER_STORED_ENTRY = 4 * SECONDS_PER_ENTRY
 
 
@@ -132,9 +134,17 @@ class SparseDesign(Design):
         """Each row is read once for both products, and the fits are never stored."""
         by_rows = kernels.transpose(self._csc, columns, self.root_shares)
         scaling = self._center[columns], self.multipliers[columns]
+        lengths, calls = np.diff(by_rows.starts).astype(np.float64), itertools.count()
+        pairs_an_entry = lengths @ lengths / max(len(by_rows.values), 1)
+        shortcut: Callable[[Floats], Floats] | None = None
 
         def multiply(vectors: Floats) -> Floats:
+            nonlocal shortcut
             stop_if_cancelled()
+            if next(calls) == _CALLS_BEFORE_A_GRAM and pairs_an_entry <= _MOST_PAIRS_AN_ENTRY:
+                shortcut = self._sparse_gram_operator(by_rows, *scaling)
+            if shortcut is not None:
+                return shortcut(vectors)
             block = kernels.scaled_with_shift(padded(vectors), *scaling)
 
             def part(span: slice) -> Floats:
@@ -147,6 +157,33 @@ class SparseDesign(Design):
             out = np.zeros((len(columns), LANES))
             for product in self._split(part, by_rows.starts[1:]):
                 kernels.add_centred(product, *scaling, out)
+            return out[:, : vectors.shape[1]]
+
+        return multiply
+
+    def _sparse_gram_operator(
+        self, by_rows: kernels.Csc, center: Floats, scale: Floats
+    ) -> Callable[[Floats], Floats] | None:
+        """Indicators of categories have a Gram matrix with fewer entries than X. Else None."""
+        from scipy.sparse import csr_array
+
+        arrays = by_rows.values, by_rows.rows.view(np.int32), by_rows.starts.astype(np.intp)
+        weighted = csr_array(arrays, (self.n_rows, len(center)))
+        products = weighted.T @ weighted
+        if products.nnz > 2 * weighted.nnz:
+            return None
+        gram = _kernel_view(products)
+
+        def multiply(vectors: Floats) -> Floats:
+            block, out = weighted_block(padded(vectors), scale)[0], empty_block(len(center))
+            shift = center[None] @ block
+            self._split(
+                lambda span: kernels.correlate(
+                    gram, span.start, span.stop, center, scale, block, shift, out
+                ),
+                gram.starts[1:],
+                cost=0.25,
+            )
             return out[:, : vectors.shape[1]]
 
         return multiply
