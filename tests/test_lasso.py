@@ -10,6 +10,7 @@ from scipy import optimize, sparse
 
 import shrinkage
 from shrinkage import ConvergenceWarning, InputError, lasso_path
+from shrinkage.design import make_design
 from shrinkage.regression.lasso import methods
 
 ROUTES = ["gram", "working set", "crowded", "row space", "conjugate gradients"]
@@ -266,3 +267,19 @@ def test_cutting_and_sampling_columns_changes_no_answer(force, kind, seed):
     cut = lasso_path(X, y, alphas=40)
     assert_allclose(cut.coefs, whole.coefs, atol=1e-6 * np.abs(whole.coefs).max())
     assert_array_equal(cut.evidence.unique[1:], whole.evidence.unique[1:])
+
+
+@pytest.mark.parametrize("options", [{"fit_intercept": False}, {"standardize": True}])
+def test_indicators_are_iterated_on_their_sparse_gram_matrix(force, monkeypatch, options):
+    random = np.random.default_rng(0)
+    levels = [np.eye(k)[random.integers(k, size=2000)] for k in (40, 12)]
+    X = np.hstack([*levels, 50 + random.normal(size=(2000, 1))])
+    y = X @ random.normal(size=53) + random.normal(size=2000)
+    options = options | {"l1_ratio": 0.9, "sample_weight": np.arange(2000) % 3}
+    force("conjugate gradients")
+    monkeypatch.setattr("shrinkage.design.sparse._CALLS_BEFORE_A_GRAM", 0)
+    assert_optimal(X, y, lasso_path(sparse.csc_array(X), y, alphas=20, **options), **options)
+    design = make_design(sparse.csc_array(X), y, True, True, options["sample_weight"])
+    vectors = random.normal(size=(53, 3))
+    product = design.gram_operator(design.columns, 8)(vectors)
+    assert_allclose(product, design.gram() @ vectors, atol=1e-10)

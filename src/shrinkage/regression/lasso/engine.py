@@ -23,7 +23,6 @@ _PYTHON_SECONDS_A_BATCH = 1e-4
 _SECONDS_A_GRAM_ENTRY = 2e-9  # What solving on all columns adds for each batch.
 _LEAST_ADDED = 48
 _CROWD = 5
-_MOST_STALLS = 3  # After these, nothing is cut, since the same columns could come back for ever.
 _MOST_IDLE = 400  # Besides one for each column in use.
 _MANY_ACTIVE = 1000
 _MANY_ENTRIES = 2**24
@@ -131,7 +130,7 @@ class Engine:
             )
             stalls = stalls + 1 if len(failed) and not failed[0] else 0
             remaining = np.concatenate([steps[failed], remaining])
-            cut = len(remaining) and stalls <= _MOST_STALLS and self._cut_back(batch.solved.coefs)
+            cut = len(remaining) and self._cut_back(batch.solved.coefs, stalls)
             if cut or len(failed):
                 screening = self._screen(part, batch.measures.floor, penalty, remaining)
             optional = len(remaining) and self._start_l1 < optional_below
@@ -148,7 +147,7 @@ class Engine:
         # The Gram matrix of this many columns costs a fraction of the pass that they may save.
         cheap = min(math.isqrt(2 * design.entries // design.n_rows), len(design.rows))
         usual = max(_LEAST_ADDED, cheap, int(np.count_nonzero(self._start)))
-        most = max(usual, 2 * self._overflowed * retrying)
+        most = max(usual, usual // 4 + self._overflowed * retrying)
         sampled = most // 2 * self._is_crowded
         self._overflowed = most if screening.admit(most - sampled, sampled) else 0
         # A copy of many columns of a tall dense X would take more memory than its Gram matrix.
@@ -157,13 +156,14 @@ class Engine:
         if many and design.is_dense:
             working.add_all()
 
-    def _cut_back(self, coefs: Floats) -> bool:
+    def _cut_back(self, coefs: Floats, stalls: int) -> bool:
         """Drop the columns that no row of `coefs` uses, if they are many. Says if it did."""
         working = self.working
         if working.complete or len(working) <= _MOST_IDLE:
             return False
         used = coefs.any(axis=0) | (working.factors == 0)
-        if len(working) <= 2 * np.count_nonzero(used) + _MOST_IDLE:
+        # The allowance grows while a step fails, or the same columns could come back for ever.
+        if len(working) <= 2 * np.count_nonzero(used) + _MOST_IDLE + 100 * stalls:
             return False
         self._start, self._trend = self._start[used], working.widened(self._trend)[used]
         working.cut_back(np.flatnonzero(used))
