@@ -17,7 +17,7 @@ from sklearn.model_selection import PredefinedSplit
 import shrinkage
 from benchmarks import peers
 from benchmarks.checks import worst_gap
-from benchmarks.problems import load
+from benchmarks.problems import STRUCTURED, load
 from benchmarks.timing import milliseconds, timed, warm
 
 # LARS takes minutes on larger problems, and is no contender there.
@@ -103,6 +103,21 @@ def elastic_net(names, seed):
             yield [name, str(l1_ratio), *cells]
         mean = f"**{statistics.geometric_mean(ratios):.1f}×**"
         yield ["**Geometric mean**", str(l1_ratio), *[""] * 5, mean]
+
+
+def structured(names, seed):
+    """Paths on strongly structured columns, 100 penalties"""
+    yield ["Problem", "Shape", "l1_ratio", *_RACE]
+    for name in STRUCTURED:
+        for l1_ratio in (1.0, 0.5):
+            problem = load(name, seed)
+            problem = problem._replace(alphas=problem.alphas / l1_ratio)
+            solvers = {
+                s.__name__: _bound(s, problem, l1_ratio) for s in (peers.glmnet, peers.adelie)
+            }
+            if l1_ratio == 1 and not sparse.issparse(problem.X):
+                solvers["lars_path"] = _bound(peers.lars_path, problem)
+            yield [name, problem.shape, f"{l1_ratio:g}", *_race(problem, l1_ratio, solvers)[0]]
 
 
 def cross_validation(names, seed):
@@ -227,4 +242,4 @@ def start_up(names, seed):
         yield ["The first fit ever, which compiles", f"{compiling:.1f}"]
 
 
-SECTIONS = [lasso, elastic_net, cross_validation, single_fit, ridge, memory, start_up]
+SECTIONS = [lasso, elastic_net, structured, cross_validation, single_fit, ridge, memory, start_up]
