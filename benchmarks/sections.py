@@ -87,17 +87,19 @@ def _bound(solver, *arguments):
     return lambda: solver(*arguments)
 
 
+def _with_net_peers(problem, l1_ratio):
+    """The problem with its ℓ1 penalties kept, and the peers that fit an elastic net."""
+    problem = problem._replace(alphas=problem.alphas / l1_ratio)
+    return problem, {s.__name__: _bound(s, problem, l1_ratio) for s in (peers.glmnet, peers.adelie)}
+
+
 def elastic_net(names, seed):
     """Elastic-net path, 100 penalties"""
     yield ["Problem", "l1_ratio", *_RACE]
     for l1_ratio in (0.5, 0.1):
         ratios = []
         for name in names:
-            problem = load(name, seed)
-            problem = problem._replace(alphas=problem.alphas / l1_ratio)
-            solvers = {
-                s.__name__: _bound(s, problem, l1_ratio) for s in (peers.glmnet, peers.adelie)
-            }
+            problem, solvers = _with_net_peers(load(name, seed), l1_ratio)
             cells, _, ratio = _race(problem, l1_ratio, solvers)
             ratios.append(ratio)
             yield [name, str(l1_ratio), *cells]
@@ -110,11 +112,7 @@ def structured(names, seed):
     yield ["Problem", "Shape", "l1_ratio", *_RACE]
     for name in STRUCTURED:
         for l1_ratio in (1.0, 0.5):
-            problem = load(name, seed)
-            problem = problem._replace(alphas=problem.alphas / l1_ratio)
-            solvers = {
-                s.__name__: _bound(s, problem, l1_ratio) for s in (peers.glmnet, peers.adelie)
-            }
+            problem, solvers = _with_net_peers(load(name, seed), l1_ratio)
             if l1_ratio == 1 and not sparse.issparse(problem.X):
                 solvers["lars_path"] = _bound(peers.lars_path, problem)
             yield [name, problem.shape, f"{l1_ratio:g}", *_race(problem, l1_ratio, solvers)[0]]

@@ -12,6 +12,7 @@ from shrinkage.regression.twins import find_twins
 
 # A path with a step for each size holds the square of its largest, and takes the cube in time.
 MOST_ON_A_PATH = 6000
+_Parts = list[tuple[Indices, NDArray[Any]]]
 
 
 def gram_suits_shape(design: Design) -> bool:
@@ -100,20 +101,27 @@ class WorkingSet:
         if self.design.has_rows and (blurred := loss < BLURRED * floors**2).any():
             loss[blurred] = self.exact_loss(coefs[blurred])
 
-    def stacked(self, parts: list[tuple[Indices, NDArray[Any]]]) -> NDArray[Any]:
+    def stacked(self, parts: _Parts) -> NDArray[Any]:
         """Rows on the columns that the set once had, as one matrix. Cut columns in use return."""
-        if self._was_cut and not self.complete:
-            used = np.unique(np.concatenate([old[rows.any(axis=0)] for old, rows in parts]))
-            self.add(used[self.outside[used]])
-        out, row = np.zeros((sum(len(rows) for _, rows in parts), len(self)), parts[0][1].dtype), 0
         if self._was_cut:
-            slots = np.empty(self.design.n_columns, np.intp)
-            slots[self.columns] = np.arange(len(self))
+            parts = self._in_present_order(parts)
+        out, row = np.zeros((sum(len(rows) for _, rows in parts), len(self)), parts[0][1].dtype), 0
         for old, rows in parts:
-            span = slice(row, row := row + len(rows))
-            some = rows.any(axis=0) if self._was_cut else slice(len(old))
-            out[span, slots[old[some]] if self._was_cut else some] = rows[:, some]
+            out[row : (row := row + len(rows)), : len(old)] = rows
         return out
+
+    def _in_present_order(self, parts: _Parts) -> _Parts:
+        in_use = [rows.any(axis=0) for _, rows in parts]
+        if not self.complete:
+            used = [old[some] for (old, _), some in zip(parts, in_use, strict=True)]
+            self.add(np.setdiff1d(np.concatenate(used), self.columns))
+        slots, moved = np.empty(self.design.n_columns, np.intp), []
+        slots[self.columns] = np.arange(len(self))
+        for (old, rows), some in zip(parts, in_use, strict=True):
+            placed = np.zeros((len(rows), len(self)), rows.dtype)
+            placed[:, slots[old[some]]] = rows[:, some]
+            moved.append((self.columns, placed))
+        return moved
 
     def widened(self, coefs: NDArray[Any]) -> NDArray[Any]:
         """Earlier coefficients, with zeros for the columns added since."""

@@ -9,7 +9,7 @@ from shrinkage.numerics.arrays import EPS, Floats, column_dots, ratio, spans
 from shrinkage.numerics.lanes import LANES
 from shrinkage.optimality import ROUNDING
 from shrinkage.optimality.ridge import worst_violation
-from shrinkage.regression.ridge.spectrum import ColumnSpectrum, RowSpectrum, Spectrum
+from shrinkage.regression.ridge.spectrum import ColumnSpectrum, RowSpectrum, Spectrum, live_gram
 
 EXACT = 1e-24  # A relative excess that leaves the fit twelve digits.
 _REFINEMENTS = 3
@@ -48,7 +48,7 @@ def _check_on_gram(
     """The check without reading X, or None if RSS would keep under eight digits."""
     live = spectrum.live
     correlations = design.correlations[live, None]
-    gradients = correlations - spectrum.design.gram()[np.ix_(live, live)] @ coefs
+    gradients = correlations - live_gram(spectrum.design) @ coefs
     loss = design.null_loss - column_dots(coefs, correlations + gradients)
     length = np.sqrt(design.null_loss) + np.sqrt(spectrum.top * column_dots(coefs, coefs))
     if (loss < 1e8 * EPS * length**2).any():

@@ -10,7 +10,7 @@ from shrinkage.numerics.threads import SECONDS_PER_FLOP
 from shrinkage.optimality.ridge import worst_violation
 from shrinkage.regression.ridge.direct import EXACT, Fits
 from shrinkage.regression.ridge.iterative import solve_iteratively
-from shrinkage.regression.ridge.spectrum import RESOLVED, correlate_rows, is_tall
+from shrinkage.regression.ridge.spectrum import RESOLVED, correlate_rows, is_tall, live_gram
 
 _TEN_DIGITS = 1e-20
 _CLOSE_ENOUGH = 1e-18  # Rounding can end the iteration short of that.
@@ -47,9 +47,7 @@ def _by_cholesky(design: Design, ridges: Floats) -> Fits | None:
     from scipy.linalg.lapack import dlange, dpocon, dpotrs
 
     live, tall = design.live, is_tall(design)
-    matrix = design.gram() if tall else design.outer_gram()
-    if tall and len(live) < len(matrix):
-        matrix = matrix.take(live, axis=0).take(live, axis=1)
+    matrix = live_gram(design) if tall else design.outer_gram()
     units = np.sqrt(matrix.diagonal() + ridges[0])[:, None]
     matrix = np.multiply(matrix, 1 / units, out=None if tall else matrix)
     matrix *= 1 / units.T

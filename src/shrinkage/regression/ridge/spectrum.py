@@ -151,6 +151,12 @@ def is_tall(design: Design) -> bool:
     return len(design.rows) >= len(design.live)
 
 
+def live_gram(design: Design) -> Floats:
+    """The Gram matrix of the live columns. It may be the design's own, so do not write to it."""
+    gram, live = design.gram(), design.live
+    return gram if len(live) == len(gram) else gram.take(live, axis=0).take(live, axis=1)
+
+
 def gram_spectrum(designs: list[Design], fitted: Floats, any_units: bool) -> Spectrum:
     """The quick factorisation of designs that differ only in their response.
 
@@ -159,8 +165,7 @@ def gram_spectrum(designs: list[Design], fitted: Floats, any_units: bool) -> Spe
     """
     design = designs[0]
     if is_tall(design):
-        live = design.live
-        gram = design.gram() if len(live) == design.n_columns else design.gram()[np.ix_(live, live)]
+        live, gram = design.live, live_gram(design)
         units = design.norms[live] if any_units else np.ones(len(live))
         values, vectors = _eigh(gram / np.outer(units, units))
         vectors /= units[:, None]

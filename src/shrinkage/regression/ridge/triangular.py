@@ -14,6 +14,7 @@ from shrinkage.regression.ridge.spectrum import (
     RowSpectrum,
     Spectrum,
     correlate_rows,
+    live_gram,
 )
 
 # The largest trace of the scaled inverse Gram matrix that leaves standard errors six digits.
@@ -38,7 +39,7 @@ def plain_rank_spectrum(designs: list[Design], fitted: Floats) -> Spectrum | Non
 
 def _by_columns(designs: list[Design]) -> Spectrum | None:
     design, live = designs[0], designs[0].live
-    upper = lapack.cholesky(_live_gram(design))
+    upper = lapack.cholesky(live_gram(design).copy())
     inverse = None if upper is None else _inverse(design, live, upper)
     if inverse is not None and _inflation(inverse, design.norms[live]) < _MOST_INFLATED:
         return _from_inverse(designs, inverse)
@@ -53,11 +54,6 @@ def _by_columns(designs: list[Design]) -> Spectrum | None:
     return ColumnSpectrum(design, np.ones(len(live)), targets, False, inverse)
 
 
-def _live_gram(design: Design) -> Floats:
-    gram, live = design.gram(), design.live
-    return gram.copy() if len(live) == len(gram) else gram.take(live, axis=0).take(live, axis=1)
-
-
 def _from_inverse(designs: list[Design], inverse: Floats) -> ColumnSpectrum:
     live = designs[0].live
     targets = inverse.T @ np.column_stack([each.correlations[live] for each in designs])
@@ -68,8 +64,7 @@ def _with_dependent_columns(designs: list[Design]) -> Spectrum | None:
     """For columns that are clearly independent but for a few exact ties, as among indicators."""
     design, live = designs[0], designs[0].live
     norms, rounding = design.norms[live], design.rounding()[live, None]
-    gram = _live_gram(design)
-    gram /= norms
+    gram = live_gram(design) / norms
     gram /= norms[:, None]
     upper, order = lapack.pivoted_cholesky(gram, 1 / _MOST_INFLATED)
     del gram
@@ -92,10 +87,9 @@ def _with_dependent_columns(designs: list[Design]) -> Spectrum | None:
     if np.linalg.eigvalsh(fits.T @ fits)[-1] > _PLAINLY_ROUNDING:
         return None
 
+    # With no part in the null space, the norm is least.
     null = np.linalg.qr(null)[0]
-    vectors = null @ (
-        -null[basic].T @ inverse
-    )  # With no part in the null space, the norm is least.
+    vectors = null @ (-null[basic].T @ inverse)
     vectors[basic] += inverse
     spectrum = _from_inverse(designs, vectors)
     spectrum.null_space = scaled_null
